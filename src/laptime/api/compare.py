@@ -1,0 +1,128 @@
+"""The three ways to compare: two targets, two revisions, and two environments."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Unpack, cast
+
+from ..errors import LaptimeError
+from ..measure.workspace import Workspace
+from ..results.plan import Plan, Settings, make_plan
+from .models import ModelOptions
+from .place import Place, find_python, project_root
+from .result import CompareResult
+from .session import OnProgress, run_suite
+from .suite import Suite, add_shared_targets, add_two_targets
+from .targets import Target, parse_target
+
+PathLike = str | os.PathLike[str]
+
+
+class Options(Settings, total=False):
+    dims: Mapping[str, int] | None
+    inputs: PathLike | None
+    output: PathLike | Sequence[PathLike] | None
+    on_progress: OnProgress | None
+
+
+def compare(
+    base: Callable[..., Any] | PathLike,
+    new: Callable[..., Any] | PathLike,
+    **options: Unpack[Options],
+) -> CompareResult:
+    """Times two functions, or two targets as the command line spells them, against each other.
+
+    Functions run in worker processes, on copies of what they refer to.
+    """
+    if callable(base) and callable(new):
+        from .live import live_entry, name_of
+
+        def prepare_live(workspace: Workspace, models: ModelOptions) -> Suite:
+            if models.dims or models.inputs:
+                raise LaptimeError("dims and inputs are for .onnx models, not for functions")
+            entry = live_entry(base, new, workspace.scratch, models.threads)
+            return Suite((Place(name_of(base)), Place(name_of(new))), [entry])
+
+        return _run(prepare_live, options)
+
+    old, now = _parse([base, new])
+
+    def prepare(_: Workspace, models: ModelOptions) -> Suite:
+        # From two checkouts, each side must import its own, whatever is installed.
+        roots = [project_root(t.path) if t.path and t.kind != "model" else None for t in (old, now)]
+        trees = roots if roots[0] != roots[1] else [None, None]
+        suite = Suite((Place(old.text, tree=trees[0]), Place(now.text, tree=trees[1])))
+        add_two_targets(suite, old, now, models)
+        return suite
+
+    return _run(prepare, options)
+
+
+def compare_revision(
+    revision: str,
+    *targets: PathLike,
+    build: str | None = None,
+    link: Sequence[PathLike] = (),
+    same_benchmarks: bool = False,
+    base_python: PathLike | None = None,
+    new_python: PathLike | None = None,
+    **options: Unpack[Options],
+) -> CompareResult:
+    """Times the working tree against a git revision, which is checked out elsewhere."""
+    from .revision import RevisionOptions, revision_suite
+
+    parsed = _parse(targets)
+    pythons = find_python(base_python), find_python(new_python)
+    how = RevisionOptions(revision, build, link, same_benchmarks, pythons)
+
+    def prepare(workspace: Workspace, models: ModelOptions) -> Suite:
+        suite = revision_suite(parsed, how, workspace)
+        add_shared_targets(suite, parsed, models)
+        return suite
+
+    return _run(prepare, options)
+
+
+def compare_environments(
+    base_python: PathLike,
+    *targets: PathLike,
+    new_python: PathLike | None = None,
+    **options: Unpack[Options],
+) -> CompareResult:
+    """Times the same targets under two interpreters; by default the new one is this one."""
+    parsed = _parse(targets)
+    base = Place(os.fspath(base_python), find_python(base_python))
+    new = Place(os.fspath(new_python or "this interpreter"), find_python(new_python))
+
+    def prepare(_: Workspace, models: ModelOptions) -> Suite:
+        suite = Suite((base, new))
+        add_shared_targets(suite, parsed, models)
+        return suite
+
+    return _run(prepare, options)
+
+
+def _parse(targets: Sequence[object]) -> list[Target]:
+    if not targets:
+        raise LaptimeError("nothing to measure; name a function, a file, a folder or a model")
+    parsed = []
+    for target in targets:
+        if not isinstance(target, str | os.PathLike):
+            raise LaptimeError(
+                f"a {type(target).__name__} cannot be compared here; pass two functions "
+                "(themselves, not their results), or targets such as 'file.py:function'"
+            )
+        parsed.append(parse_target(target))
+    return parsed
+
+
+def _run(prepare: Callable[[Workspace, ModelOptions], Suite], options: Options) -> CompareResult:
+    own = Options.__optional_keys__ - Settings.__optional_keys__
+    plan: Plan = make_plan(cast(Settings, {k: v for k, v in options.items() if k not in own}))
+    output = options.get("output") or ()
+
+    def with_models(workspace: Workspace) -> Suite:
+        dims, inputs = options.get("dims") or {}, options.get("inputs")
+        return prepare(workspace, ModelOptions(dims, inputs, plan.threads, workspace.scratch))
+
+    outputs = [output] if isinstance(output, str | os.PathLike) else output
+    return run_suite(with_models, plan, outputs, options.get("on_progress"))

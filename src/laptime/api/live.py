@@ -1,0 +1,45 @@
+"""Makes the job that compares two functions which the caller holds."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..backends.pickled import freeze
+from ..measure.nursery import Job
+from ..measure.worker.imports import is_library
+from .place import Place
+from .suite import Entry
+
+Function = Callable[..., Any]
+
+
+def name_of(function: Function) -> str:
+    inner = getattr(function, "func", function)
+    return str(getattr(inner, "__name__", type(inner).__name__))
+
+
+def live_entry(base: Function, new: Function, scratch: Path, threads: int | None) -> Entry:
+    name = " vs ".join(dict.fromkeys(map(name_of, (base, new))))
+    entry = Entry(Job((None, None), []), name, name, needs_both=True, functions=(base, new))
+    try:
+        frozen = [
+            freeze(function, str(scratch / f"function-{side}"), keep_threads=threads is None)
+            for side, function in enumerate((base, new))
+        ]
+    except Exception as error:  # Pickling runs the objects' own code.
+        return replace(entry, obstacle=str(error))
+    folders = [os.path.abspath(folder) for folder in sys.path]
+    first, second = (
+        replace(
+            Place(name).recipe("backends.pickled:Pickled", source),
+            path_first=[folder for folder in folders if not is_library(folder)],
+            path_last=[folder for folder in folders if is_library(folder)],
+        )
+        for source, _ in frozen
+    )
+    shared = [library for library in frozen[0][1] if library in frozen[1][1]]
+    libraries = [(library, dict[str, str]()) for library in ("cloudpickle", *shared)]
+    return replace(entry, job=Job((first, second), libraries))

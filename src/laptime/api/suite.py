@@ -1,0 +1,143 @@
+"""Turns targets into the jobs of a comparison."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import LaptimeError
+from ..measure.nursery import Job, Recipe
+from .models import ModelOptions, model_jobs
+from .place import Place
+from .targets import Target, benchmark_files, import_name, leading_imports, not_found
+
+_PYTHON_SOURCE = "backends.python_source:PythonSource"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One source of cases."""
+
+    job: Job
+    prefix: str
+    """What the name of each of its cases starts with."""
+    shown: str
+    """The name of the source itself, for when it cannot be loaded."""
+    needs_both: bool = False
+    """The user named each side's target, so a side that lacks it is a mistake."""
+    functions: tuple[Callable[..., Any], Callable[..., Any]] | None = None
+    """Live functions, to time in this process if no worker can load them."""
+    obstacle: str | None = None
+    """Why the functions could not be sent to a worker."""
+
+
+@dataclass
+class Suite:
+    places: tuple[Place, Place]
+    entries: list[Entry] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    changed_files: frozenset[str] | None = None
+    """Against a revision: the files that differ, relative to the tree."""
+    built_since: float | None = None
+
+
+def add_two_targets(suite: Suite, base: Target, new: Target, models: ModelOptions) -> None:
+    for target in (base, new):
+        if target.path and not os.path.exists(target.path):
+            raise not_found(target)
+    if base.kind != new.kind or _is_folder(base, suite) != _is_folder(new, suite):
+        raise LaptimeError(
+            f"{base.text} and {new.text} are not of one kind; "
+            "give two functions, two files, two folders or two models"
+        )
+    names = [target.function or Path(target.text).name for target in (base, new)]
+    if names[0] == names[1]:
+        names = [base.text, new.text]
+    name = " vs ".join(dict.fromkeys(names))
+    _add(suite, [((base, new), name, "")], models, needs_both=True)
+
+
+def add_shared_targets(suite: Suite, targets: Sequence[Target], models: ModelOptions) -> None:
+    """Targets that each side runs in its own version."""
+    chosen = []
+    for target in {target[1:]: target for target in targets}.values():
+        if target.path and not any(place.locate(target.path).exists() for place in suite.places):
+            raise not_found(target)
+        alone = len(targets) == 1
+        where = _relative(target.path) if target.path else target.module
+        if target.kind == "benchmarks":
+            lead = (
+                ""
+                if alone or where == "."
+                else f"{where}{'/' if _is_folder(target, suite) else ':'}"
+            )
+            chosen.append(((target, target), str(where), lead))
+        else:
+            name = f"{where}:{target.function}" if target.function else str(where)
+            chosen.append(((target, target), (alone and target.function) or name, ""))
+    _add(suite, chosen, models, needs_both=False)
+
+
+def _add(
+    suite: Suite,
+    chosen: list[tuple[tuple[Target, Target], str, str]],
+    models: ModelOptions,
+    needs_both: bool,
+) -> None:
+    """Each item has the two targets, their name, and what the names of `bench_*` cases start with."""
+    wanted_models = []
+    for targets, name, lead in chosen:
+        paths = [
+            t.path and place.locate(t.path) for t, place in zip(targets, suite.places, strict=True)
+        ]
+        if targets[0].kind == "model":
+            wanted_models.append((targets, name))
+        elif _is_folder(targets[0], suite):
+            found = {file for path in paths if path for file in benchmark_files(path)}
+            for file in sorted(found):
+                inner = [t._replace(path=t.path and t.path / file) for t in targets]
+                shown = lead + file.as_posix()
+                suite.entries.append(Entry(_python_job(inner, suite), f"{shown}:", shown))
+        else:
+            prefix = name if targets[0].function else lead
+            suite.entries.append(Entry(_python_job(targets, suite), prefix, name, needs_both))
+    if wanted_models:
+        jobs, notes = model_jobs([targets for targets, _ in wanted_models], suite.places, models)
+        suite.notes += notes
+        for job, (_, name) in zip(jobs, wanted_models, strict=True):
+            suite.entries.append(Entry(job, name, name))
+    elif models.dims or models.inputs:
+        raise LaptimeError("--dim and --inputs are for .onnx models, and no target is one")
+
+
+def _python_job(targets: Sequence[Target], suite: Suite) -> Job:
+    recipes: list[Recipe | None] = []
+    guesses = []
+    for target, place in zip(targets, suite.places, strict=True):
+        file = target.path and place.locate(target.path)
+        if file and not file.is_file():
+            recipes.append(None)
+            continue
+        module = import_name(file)[1] if file else target.module or ""
+        source = {
+            "module": module,
+            "file": file and str(file),
+            "function": target.function,
+            "shown": target.text,
+        }
+        recipes.append(place.recipe(_PYTHON_SOURCE, source, target.path))
+        # A package's __init__ runs first, and could do anything.
+        guesses.append(leading_imports(file) if file and "." not in module else [])
+    shared = os.path.commonprefix(guesses) or []
+    return Job((recipes[0], recipes[1]), [(name, {}) for name in shared])
+
+
+def _is_folder(target: Target, suite: Suite) -> bool:
+    path = target.path
+    return path is not None and any(place.locate(path).is_dir() for place in suite.places)
+
+
+def _relative(path: Path) -> str:
+    cwd = Path.cwd().resolve()
+    return (path.relative_to(cwd) if path.is_relative_to(cwd) else path).as_posix()

@@ -1,0 +1,120 @@
+"""Reads what the user named: a function, a file, a folder or a model."""
+
+import ast
+import contextlib
+import os
+import re
+import warnings
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ..errors import LaptimeError, suggest
+
+Kind = Literal["function", "benchmarks", "model"]
+
+_MAY_DEFINE_BENCHMARKS = re.compile(
+    rb"""^(?:\xef\xbb\xbf)?\s*(?:(?:async\s+)?def\s+bench_|bench_\w*\s*[:=,])|globals\(\).*bench_""",
+    re.MULTILINE,
+)
+_NOT_SOURCE = frozenset({"__pycache__", "node_modules", "site-packages"})
+
+
+class Target(NamedTuple):
+    text: str
+    kind: Kind
+    path: Path | None
+    """Absolute; None for a function in an importable module."""
+    module: str | None = None
+    function: str | None = None
+
+
+def parse_target(target: str | os.PathLike[str]) -> Target:
+    """Goes by the spelling, since the path may exist only in another revision."""
+    text = os.fspath(target)
+    if not text.strip():
+        raise LaptimeError("a target is empty; name a function, a file, a folder or a model")
+    where, colon, function = text.rpartition(":")
+    where = where.rstrip(":")  # As in pytest's `file.py::function`.
+    if colon and _is_dotted(function) and not os.path.exists(text):
+        if where.lower().endswith(".py"):
+            return Target(text, "function", _absolute(where), function=function)
+        if _is_dotted(where):
+            return Target(text, "function", None, where, function)
+    path = _absolute(text)
+    suffix = "" if os.path.isdir(path) else path.suffix.lower()
+    if suffix not in ("", ".py", ".onnx") or (not suffix and os.path.isfile(path)):
+        raise LaptimeError(
+            f"{text}: not a target; give file.py:function, package.module:function, "
+            "a .py file, a folder or an .onnx model"
+        )
+    return Target(text, "model" if suffix == ".onnx" else "benchmarks", path)
+
+
+def not_found(target: Target) -> LaptimeError:
+    path = target.path or Path()
+    nearby = suggest(path.name, os.listdir(path.parent)) if os.path.isdir(path.parent) else ""
+    hint = f". {nearby}" if nearby.startswith("Did") else "; check the path"
+    return LaptimeError(f"{target.text}: no such file or folder{hint}")
+
+
+def benchmark_files(folder: Path) -> list[Path]:
+    """Relative paths. Helpers and scripts are left alone, since importing a file runs it."""
+    found = []
+    for root, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if _holds_source(Path(root, name))]
+        for name in names:
+            path = Path(root, name)
+            if name.endswith(".py") and not name.startswith(".") and path.is_file():
+                if name.startswith("bench_") or _MAY_DEFINE_BENCHMARKS.search(_read(path)):
+                    found.append(path.relative_to(folder))
+    return sorted(found)
+
+
+def import_name(file: Path) -> tuple[Path, str]:
+    """The folder to import a file from, and its name from there."""
+    root, parts = file.parent, [] if file.stem == "__init__" else [file.stem.replace(".", "_")]
+    while (root / "__init__.py").is_file() and root.name.isidentifier():
+        parts.insert(0, root.name)
+        root = root.parent
+    return root, ".".join(parts) or file.stem
+
+
+def leading_imports(file: Path) -> list[str]:
+    """What a file imports before it does anything else, such as setting a variable."""
+    names: list[str] = []
+    with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(_read(file)).body
+        for statement in statements:
+            match statement:
+                case ast.Import():
+                    names += [alias.name for alias in statement.names]
+                case ast.ImportFrom(module=str(module), level=0):
+                    names.append(module)
+                case ast.Expr(value=ast.Constant()):
+                    continue
+                case _:
+                    break
+    return [name for name in names if name.partition(".")[0] != "laptime"]
+
+
+def _holds_source(folder: Path) -> bool:
+    is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+    return not (folder.name.startswith(".") or folder.name in _NOT_SOURCE or is_environment)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise LaptimeError(f"{path}: {error.strerror}") from None
+
+
+def _is_dotted(text: str) -> bool:
+    return all(part.isidentifier() for part in text.split("."))
+
+
+def _absolute(text: str) -> Path:
+    # Only the folder is resolved: a model in a download cache is a link to a file with no suffix.
+    path = Path(os.path.abspath(os.path.expanduser(text)))
+    return path.resolve() if os.path.isdir(path) else path.parent.resolve() / path.name

@@ -1,0 +1,42 @@
+"""JAX, which returns before its work is done even on a CPU."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+
+from .framework import Framework, Wait
+
+
+class Adapter(Framework):
+    def waiter(self, result: object) -> Wait | None:
+        leaves = jax.tree_util.tree_leaves(result)
+        if any(isinstance(leaf, jax.Array) for leaf in leaves):
+            return jax.block_until_ready
+        hides_arrays = result is None or any(hasattr(leaf, "__dict__") for leaf in leaves)
+        return _fence() if hides_arrays and _started() else None
+
+    def uses_device(self) -> bool:
+        return _started() and jax.default_backend() != "cpu"
+
+    def settings(self) -> dict[str, Any]:
+        names = ("jax_enable_x64", "jax_default_matmul_precision", "jax_disable_jit")
+        return {name: getattr(jax.config, name) for name in names}
+
+    def restore(self, settings: dict[str, Any]) -> None:
+        for name, value in settings.items():
+            jax.config.update(name, value)
+
+
+def _started() -> bool:
+    """Asking JAX in public would start it, threads and all."""
+    from jax._src import xla_bridge
+
+    return xla_bridge.backends_are_initialized()
+
+
+def _fence() -> Wait:
+    """Waits for work whose result was dropped: a device runs its computations in order."""
+    token, step = jax.numpy.zeros(()), jax.jit(lambda value: value + 1)
+    return lambda _: step(token).block_until_ready()

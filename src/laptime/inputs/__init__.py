@@ -1,0 +1,1 @@
+"""What goes into a workload, and whether what comes out agrees."""

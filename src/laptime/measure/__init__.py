@@ -1,0 +1,1 @@
+"""Workers, and the sampler that takes turns between them."""

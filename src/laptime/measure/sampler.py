@@ -1,0 +1,120 @@
+"""The one sampler: warms up a pair, then has its sides take short turns in random order."""
+
+import math
+import random
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..results.model import Samples
+from .cores import choose_cores
+from .runner import Pair
+
+_TURN_NS = 400_000
+# Threads take a while to wake after each change of sides.
+_THREADED_TURN_NS = 1_000_000
+# Past this, refilling the caches is a negligible part of a call.
+_LONGEST_CALL_WITH_LEAD_NS = 20_000_000
+_STILL_IMPROVING = 0.9
+_STEADY_TURNS = 2
+
+
+class _Turn(NamedTuple):
+    lead_ns: int
+    ns: int
+    removed_ns: int
+    contended_ns: int
+    elapsed_ns: int
+
+
+class Sampler:
+    def __init__(self, pair: Pair, clock: Callable[[], float] = time.monotonic) -> None:
+        self.cores: list[int] = []
+        self._runners = (pair.base, pair.new)
+        self._parent = pair.parent
+        self._clock = clock
+        self._random = random.Random()
+        self._calls = [1, 1]
+        self._call_ns = [math.inf, math.inf]
+        self._warmup_calls = [0, 0]
+        self._lead = self._threaded = False
+        self._order = (0, 1)
+        self._rounds: list[tuple[_Turn, _Turn]] = []
+
+    def warm_up(self, seconds: float) -> None:
+        """Finds how many calls fill a turn, and goes on until neither side gets faster."""
+        deadline = self._clock() + seconds
+        steady = 0
+        while True:
+            if steady == 0:
+                for runner in self._runners:
+                    runner.ask("start_census")
+            improved = False
+            for side, runner in enumerate(self._runners):
+                turn = _Turn(*runner.ask("turn", self._calls[side], False))
+                self._warmup_calls[side] += self._calls[side]
+                call_ns = max(turn.elapsed_ns, 1) / self._calls[side]
+                improved |= call_ns < _STILL_IMPROVING * self._call_ns[side]
+                self._call_ns[side] = min(self._call_ns[side], call_ns)
+            self._calibrate(_TURN_NS)
+            steady = 0 if improved else steady + 1
+            if steady >= _STEADY_TURNS or self._clock() > deadline:
+                break
+        self._settle_threads()
+
+    def step(self) -> None:
+        """One round. Each two rounds have both orders, so going first favours neither side."""
+        swap = len(self._rounds) % 2 == 1 or self._random.random() < 0.5
+        self._order = (self._order[1], self._order[0]) if swap else self._order
+        turns = {
+            side: _Turn(*self._runners[side].ask("turn", self._calls[side], self._lead))
+            for side in self._order
+        }
+        self._rounds.append((turns[0], turns[1]))
+
+    @property
+    def rounds(self) -> int:
+        return len(self._rounds)
+
+    @property
+    def calls_made(self) -> int:
+        """By the side that has made fewer, warm-up included."""
+        return min(self._calls_before(side, self.rounds) for side in (0, 1))
+
+    def samples(self, skip: int = 0, long_lived: bool = False) -> tuple[Samples, Samples]:
+        """The first `skip` rounds count as warm-up."""
+
+        def of(side: int) -> Samples:
+            turns = [both[side] for both in self._rounds[skip:]]
+            return Samples(
+                parent=self._parent,
+                calls=self._calls[side],
+                round_ns=tuple(turn.ns for turn in turns),
+                lead_ns=tuple(turn.lead_ns for turn in turns if self._lead),
+                contended_ns=tuple(turn.contended_ns for turn in turns if self._threaded),
+                removed_ns=sum(turn.removed_ns for turn in turns),
+                warmup_calls=self._calls_before(side, skip),
+                long_lived=long_lived,
+            )
+
+        return of(0), of(1)
+
+    def _calls_before(self, side: int, round_number: int) -> int:
+        return self._warmup_calls[side] + round_number * (self._calls[side] + self._lead)
+
+    def _calibrate(self, turn_ns: int) -> None:
+        quick, slow = sorted(self._call_ns)
+        # Like sides make the same calls, so a cost that comes every Nth call meets both as often.
+        paces = [slow, slow] if slow < 2 * quick else self._call_ns
+        self._calls = [max(1, round(turn_ns / pace)) for pace in paces]
+
+    def _settle_threads(self) -> None:
+        seen = [runner.ask("end_census") for runner in self._runners]
+        self.cores = choose_cores([side["cores"] for side in seen])
+        for runner, side in zip(self._runners, seen, strict=True):
+            runner.has_children = side["has_children"]
+            if 0 < len(side["cores"]) <= len(self.cores):
+                runner.ask("bind", self.cores)
+        self._threaded = any(side["threaded"] for side in seen)
+        self._lead = max(self._call_ns) < _LONGEST_CALL_WITH_LEAD_NS
+        self._calibrate(_THREADED_TURN_NS if self._threaded else _TURN_NS)

@@ -1,0 +1,126 @@
+"""Decides how many pairs a case gets, and how long each lives."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from ..results.model import Samples
+from ..results.plan import Plan
+from ..stats.judge import Judgement, Standard, judge
+from ..stats.pair import FEWEST_ROUNDS, PairSummary, summarise, unsettled_rounds
+from .cores import waiting_on
+from .runner import Pair
+from .sampler import Sampler
+
+LONG_LIFE_CALLS = 1000
+_LONG_LIFE_ROUNDS = 100
+# Shares of the budget.
+_LONG_LIFE_SHARE = 1 / 5
+_SHORT_LIFE_SHARE = 1 / 30
+_WARM_UP_SHARE = 1 / 60
+
+
+class Subject(Protocol):
+    """One case, as the schedule needs it."""
+
+    def pair(self, replicate: int, avoid: set[int]) -> Pair:
+        """A new pair, from none of the parents in `avoid`."""
+
+    def inspect(self, pair: Pair, replicate: int) -> None:
+        """Called once a pair is timed, so nothing done here can disturb its timing."""
+
+
+class Schedule:
+    """Adds pairs until the judge has a verdict or the budget is spent."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        plan: Plan,
+        standard: Standard,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.samples: list[tuple[Samples, Samples]] = []
+        self.judgement: Judgement | None = None
+        self._subject = subject
+        self._plan = plan
+        self._standard = standard
+        self._clock = clock
+        self._summaries: list[PairSummary] = []
+        self._settling_calls = 0
+        self._started = clock()
+
+    @property
+    def seconds(self) -> float:
+        return self._clock() - self._started
+
+    @property
+    def done(self) -> bool:
+        if self.judgement is None:
+            return False
+        if self.judgement.verdict != "inconclusive" and not self.judgement.rare_costs_open:
+            return True
+        return self.judgement.enough_pairs and self.seconds >= self._plan.budget
+
+    def add_pair(self) -> None:
+        replicate, last, started = len(self.samples), self.judgement, self._clock()
+        new_parent = last is not None and last.wants_new_parent
+        pair = self._subject.pair(replicate, {s.parent for s in self._summaries if new_parent})
+        try:
+            sampler = Sampler(pair, self._clock)
+            sampler.warm_up(self._plan.budget * _WARM_UP_SHARE)
+            with waiting_on(sampler.cores):
+                while sampler.calls_made < self._plan.warmup:
+                    sampler.step()
+                if last is None or (last.wants_long_pair and self.seconds < self._plan.budget):
+                    samples = self._live_long(sampler)
+                else:
+                    samples = self._live_briefly(sampler, cost=self._clock() - started)
+            self._subject.inspect(pair, replicate)
+        finally:
+            pair.base.close()
+            pair.new.close()
+        self.samples.append(samples)
+        self._summaries.append(summarise(*samples))
+        self.judgement = judge(self._summaries, self._standard)
+
+    def _live_long(self, sampler: Sampler) -> tuple[Samples, Samples]:
+        """Lives long enough to meet rare costs, and to show how long the ratio takes to settle."""
+        first, calls = sampler.rounds, self._plan.warmup + LONG_LIFE_CALLS
+        end = self._clock() + self._plan.budget * _LONG_LIFE_SHARE
+        sampler.step()
+        while self._clock() < end and (
+            sampler.calls_made <= calls or sampler.rounds - first < _LONG_LIFE_ROUNDS
+        ):
+            sampler.step()
+        unsettled = unsettled_rounds(*sampler.samples(first), self._plan.threshold)
+        if unsettled:
+            self._settling_calls = min(s.warmup_calls for s in sampler.samples(first + unsettled))
+        # The first tenth may hold a one-off cost, such as compiling, which is not a rare cost.
+        return sampler.samples(first + max(unsettled, (sampler.rounds - first) // 10), True)
+
+    def _live_briefly(self, sampler: Sampler, cost: float) -> tuple[Samples, Samples]:
+        """Lives until its own noise is small beside the threshold."""
+        young = sampler.rounds
+        while sampler.calls_made < self._settling_calls:
+            sampler.step()
+        first, started = sampler.rounds, self._clock()
+        end = started + self._plan.budget * _SHORT_LIFE_SHARE
+        # A costly pair is worth more rounds. Pairs differ by more than this anyway.
+        enough = self._plan.threshold / 10
+        next_look = FEWEST_ROUNDS + 2
+        sampler.step()
+        while self._clock() < end:
+            sampler.step()
+            if sampler.rounds - first >= next_look:
+                next_look = 2 * math.ceil(next_look * 0.65)
+                summary = summarise(*sampler.samples(first))
+                calm = summary.calm_rounds >= FEWEST_ROUNDS
+                if calm and (summary.typical_error < enough or self._clock() > started + 4 * cost):
+                    break
+        if first - young >= FEWEST_ROUNDS:
+            # A shift that does not come back was the machine's, and needs no more waiting for.
+            if not unsettled_rounds(*sampler.samples(young), self._plan.threshold / 2):
+                self._settling_calls = 0
+        return sampler.samples(first)

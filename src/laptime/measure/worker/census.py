@@ -1,0 +1,100 @@
+"""Which of this process's threads and children are at work, as Linux's scheduler tells it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from _thread import get_native_id
+from time import process_time_ns
+from typing import NamedTuple
+
+# A thread is busy when it ran for this share of the time that was spent in calls.
+_BUSY = 0.1
+
+
+class Activity(NamedTuple):
+    threads: list[int]
+    """The calling thread, then the other busy ones."""
+    others: int
+    """Busy children, and threads or children that come and go with each call."""
+    has_children: bool
+
+
+class Census:
+    """Counts from when it is made."""
+
+    def __init__(self) -> None:
+        self._threads = _thread_runtimes()
+        self._children = {child: _runtime(f"/proc/{child}") for child in children()}
+        self._total = process_time_ns()
+        self._ended_children = _ended_children_seconds()
+
+    def activity(self, working_ns: int) -> Activity | None:
+        me = get_native_id()
+        total = process_time_ns() - self._total
+        ran = {tid: ns - self._threads.get(tid, 0) for tid, ns in _thread_runtimes().items()}
+        if not self._threads.get(me):
+            return None
+        least = _BUSY * working_ns
+        busy = sorted(tid for tid, ns in ran.items() if ns > least and tid != me)
+        living = children()
+        others = sum(
+            _runtime(f"/proc/{child}") - self._children.get(child, 0) > least for child in living
+        )
+        ended = _ended_children_seconds() > self._ended_children
+        others += ended or total - sum(ran.values()) > least
+        return Activity([me, *busy], others, bool(living))
+
+
+def threads() -> list[int]:
+    return [int(tid) for tid in os.listdir("/proc/self/task")] if sys.platform == "linux" else []
+
+
+def children() -> list[int]:
+    return [
+        int(pid) for tid in threads() for pid in _read(f"/proc/self/task/{tid}/children").split()
+    ]
+
+
+def current_core(thread: int) -> int | None:
+    after_name = _read(f"/proc/self/task/{thread}/stat").rpartition(b")")[2].split()
+    return int(after_name[36]) if after_name else None
+
+
+def peak_memory_bytes() -> int | None:
+    """`ru_maxrss` will not do on Linux, where a process inherits its parent's."""
+    status = _read("/proc/self/status").partition(b"VmHWM:")[2].split()
+    return int(status[0]) * 1024 if status else None
+
+
+def native_code() -> set[str]:
+    """The files that are mapped to be run, so that what `ctypes` opened is seen too."""
+    maps = (line.split(None, 5) for line in _read("/proc/self/maps").splitlines())
+    return {os.fsdecode(m[5]) for m in maps if b"x" in m[1] and m[-1].startswith(b"/")}
+
+
+def _thread_runtimes() -> dict[int, int]:
+    process_time_ns()  # Brings the running thread's account up to date.
+    return {tid: _runtime(f"/proc/self/task/{tid}") for tid in threads()}
+
+
+def _runtime(folder: str) -> int:
+    account = _read(f"{folder}/schedstat").split()
+    return int(account[0]) if account else 0
+
+
+def _ended_children_seconds() -> float:
+    if sys.platform != "linux":
+        return 0.0
+    import resource
+
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except OSError:  # Threads end at any time, and other systems have no such files.
+        return b""

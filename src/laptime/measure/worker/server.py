@@ -1,0 +1,205 @@
+"""A worker's life: it preloads libraries, forks, loads a source, and answers commands."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import faulthandler
+import importlib
+import os
+import signal
+import socket
+import sys
+import warnings
+from typing import Any
+
+from ...errors import NoSuchTarget
+from . import census, imports
+from .channel import Channel
+from .timing import Timing
+from .workload import Builder
+
+
+class Server:
+    def __init__(self, connection: socket.socket, scratch: str) -> None:
+        self._scratch = scratch
+        self._padding: list[object] = []
+        self._preloaded: dict[str, str] = {}
+        self._loaded_here = False
+        self._builder: Builder
+        self._watcher: imports.Watcher
+        self._timing: Timing | None = None
+        self._settle(connection)
+
+    def serve(self) -> None:
+        while True:
+            pid = self._pid
+            try:
+                command, arguments = self._channel.receive()
+            except (EOFError, OSError):
+                self._leave()
+            try:
+                handler = getattr(self._timing, command, None) or getattr(self, command)
+                reply: tuple[bool, Any] = (True, handler(*arguments))
+            except BaseException as error:  # A benchmark's sys.exit() is a failure like any other.
+                reply = (False, _explain(error))
+            if os.getpid() != self._pid:
+                os._exit(0)  # A child that the benchmark forked has fallen through to here.
+            if pid == self._pid:
+                with contextlib.suppress(OSError):
+                    self._channel.send(reply)
+
+    def preload(self, entries: list[tuple[str, dict[str, str]]], folders: list[str]) -> bool:
+        """Returns whether this process may be forked."""
+        before = imports.loaded_files()
+        imports.preload(entries, folders)
+        self._preloaded.update(
+            item for item in imports.loaded_files().items() if item[0] not in before
+        )
+        return _can_fork()
+
+    def fork(self) -> int:
+        """The socket for the child follows the command."""
+        _, (descriptor,), _, _ = socket.recv_fds(self._channel.socket, 1, 1)
+        connection = socket.socket(fileno=descriptor)
+        pid = _fork()
+        if pid:
+            os.setpgid(pid, pid)
+            connection.close()
+        else:
+            self._channel.socket.close()
+            self._loaded_here = False
+            self._settle(connection)
+        return pid
+
+    def reap(self, pid: int) -> int:
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+    def load(self, recipe: dict[str, Any], quiet: bool) -> dict[str, Any] | None:
+        """Returns None if a preloaded library has already imported part of the project."""
+        if not all(map(imports.is_library, self._preloaded.values())) or any(
+            imports.shadowed(name, recipe["path_first"])
+            for name in self._preloaded
+            if "." not in name
+        ):
+            return None
+        if quiet:
+            self.silence()
+        self._loaded_here = True
+        self._enter(recipe)
+        descriptors = _open_descriptors()
+        module, _, name = recipe["builder"].partition(":")
+        make = getattr(importlib.import_module(f"{imports.PACKAGE}.{module}"), name)
+        self._pad_heap()
+        self._builder = make(**recipe["source"])
+        return {
+            "cases": self._builder.cases(),
+            # Forks would share the position in an open file, and talk to the same children.
+            "shareable": _open_descriptors() <= descriptors and not census.children(),
+        }
+
+    def can_fork(self) -> bool:
+        return _can_fork()
+
+    def build(self, case: str, quiet: bool) -> None:
+        if quiet:
+            self.silence()
+        self._pad_heap()
+        self._timing = Timing(self._builder, case)
+        self.silence()  # Thousands of calls would flood the terminal, and time it too.
+
+    def libraries(self) -> list[tuple[str, dict[str, str]]]:
+        return self._watcher.libraries()
+
+    def provenance(self) -> tuple[dict[str, str], dict[str, str]]:
+        native = {path: path for path in census.native_code() if not imports.is_ours(path)}
+        return {**native, **imports.loaded_files()}, imports.library_versions()
+
+    def silence(self) -> None:
+        _flush()
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, 1)
+        os.dup2(nowhere, 2)
+        os.close(nowhere)
+
+    def _settle(self, connection: socket.socket) -> None:
+        connection.setblocking(True)
+        connection.set_inheritable(False)
+        self._channel, self._pid = Channel(connection), os.getpid()
+        log = os.open(os.path.join(self._scratch, f"{self._pid}.fault"), os.O_WRONLY | os.O_CREAT)
+        faulthandler.enable(log, all_threads=False)
+        if sys.platform != "win32":
+            faulthandler.register(signal.SIGUSR2, log, all_threads=False)
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")  # When memory runs out, lose a case rather than the suite.
+
+    def _enter(self, recipe: dict[str, Any]) -> None:
+        os.chdir(recipe["cwd"])
+        imports.ProjectLoader.cache = os.path.join(self._scratch, "bytecode")
+        redirect = recipe["redirect"]
+        moved = imports.Watcher(redirect).moved
+        sys.path[:] = [*recipe["path_first"], *map(moved, sys.path), *recipe["path_last"]]
+        if redirect:
+            # Programs that the benchmark starts must see this side's code too.
+            project = [folder for folder in sys.path if not imports.is_library(folder)]
+            os.environ["PYTHONPATH"] = os.pathsep.join(project)
+        self._watcher = imports.Watcher(redirect)
+        sys.meta_path.insert(0, self._watcher)
+
+    def _pad_heap(self) -> None:
+        """Moves where the next data lands, so that no layout is shared by every replicate."""
+        sizes = os.urandom(96)
+        self._padding += [bytes(2 * size) for size in sizes[:64]]
+        self._padding += [bytes(512 + 16 * size) for size in sizes[64:94]]
+        self._padding += [bytes(2**17 + 4096 * size) for size in sizes[94:]]
+
+    def _leave(self) -> None:
+        if self._loaded_here:
+            atexit._run_exitfuncs()  # Lets a benchmark remove its temporary files.
+        _flush()
+        os._exit(0)
+
+
+def main() -> None:
+    scratch, descriptor = sys.argv[1:]
+    del sys.argv[1:]
+    if sys.platform == "win32":
+        connection = socket.fromshare(sys.stdin.buffer.read())
+    else:
+        connection = socket.socket(fileno=int(descriptor))
+    Server(connection, scratch).serve()
+
+
+def _fork() -> int:
+    _flush()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # About threads, which `_can_fork` has ruled out.
+        return os.fork()
+
+
+def _can_fork() -> bool:
+    """A fork loses every other thread. Pools that know this, like OpenBLAS's, end before one."""
+    if sys.platform != "linux":
+        return False
+    if len(census.threads()) > 1:
+        pid = _fork()
+        if not pid:
+            os._exit(0)
+        os.waitpid(pid, 0)
+    return len(census.threads()) == 1
+
+
+def _open_descriptors() -> set[str]:
+    return set(os.listdir("/proc/self/fd")) if sys.platform == "linux" else set()
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+
+
+def _explain(error: BaseException) -> tuple[bool, str]:
+    from .failure import explain
+
+    return isinstance(error, NoSuchTarget), explain(error)

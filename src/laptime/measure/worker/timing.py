@@ -1,0 +1,71 @@
+"""The commands that time one workload, in a worker or in the caller's own process."""
+
+from __future__ import annotations
+
+import os
+from time import perf_counter_ns
+from typing import Any
+
+from . import census
+from .stopwatch import Stopwatch
+from .workload import Builder
+
+
+class Timing:
+    def __init__(self, builder: Builder, case: str) -> None:
+        self._builder = builder
+        self._workload = builder.build(case)
+        self._stopwatch = Stopwatch()
+        self._bindable: list[int] = []
+        self.start_census()
+
+    def turn(self, calls: int, lead: bool) -> tuple[int, int, int, int, int]:
+        """The lead's time, the calls' time, the removed and contended time, and all that passed."""
+        start = perf_counter_ns()
+        first = self._stopwatch.time(self._workload, 1) if lead else (0, 0, 0)
+        rest = self._stopwatch.time(self._workload, calls)
+        elapsed = perf_counter_ns() - start - first[1] - rest.removed_ns
+        self._working_ns += elapsed
+        return first[0], rest.ns, first[1] + rest.removed_ns, first[2] + rest.contended_ns, elapsed
+
+    def start_census(self) -> None:
+        self._census = census.Census()
+        self._working_ns = 0
+
+    def end_census(self) -> dict[str, Any]:
+        """Sets the stopwatch for the threads that were seen, and says where they could be bound."""
+        activity = self._census.activity(self._working_ns)
+        self.start_census()
+        if activity is None:
+            return {"threaded": False, "cores": [], "has_children": True}
+        threads, others, has_children = activity
+        alone = len(threads) == 1 and not others and not self._workload.on_device
+        self._stopwatch.close()
+        self._stopwatch = Stopwatch(threads, alone)
+        # Threads and children that start later would inherit a binding, and lose their cores.
+        self._bindable = [] if others or has_children else threads
+        cores = [census.current_core(thread) for thread in self._bindable]
+        return {"threaded": not alone, "cores": cores, "has_children": has_children or others > 0}
+
+    def bind(self, cores: list[int]) -> None:
+        for thread, core in zip(self._bindable, cores):
+            try:
+                os.sched_setaffinity(thread, {core})
+            except OSError:
+                continue  # The thread has ended, or the core was taken from this container.
+
+    def describe(self) -> dict[str, Any]:
+        activity = self._census.activity(self._working_ns)
+        return {
+            "peak_memory_bytes": census.peak_memory_bytes(),
+            "busy": activity and len(activity.threads) + activity.others,
+            "pools": self._builder.thread_pools(),
+            "floor_ns": self._stopwatch.floor_ns(self._workload),
+        }
+
+    def output(self) -> tuple[Any, ...]:
+        call, prepare, _ = self._workload
+        return tuple(self._builder.portable((prepare() if prepare else call)()))
+
+    def close(self) -> None:
+        self._stopwatch.close()

@@ -1,0 +1,32 @@
+"""What a worker times, and what builds it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from ...inputs.portable import Portable
+
+Call = Callable[[], object]
+
+
+class Workload(NamedTuple):
+    call: Call
+    """Returns only when the work is done, on whatever device it runs."""
+    prepare: Callable[[], Call] | None = None
+    """Untimed set-up for each call; it gives the call to time in place of `call`."""
+    on_device: bool = False
+    """The work goes on while this thread waits for a core."""
+
+
+class Builder(Protocol):
+    """Made from a source, in the worker, by the name that a `Recipe` gives."""
+
+    def cases(self) -> dict[str, dict[str, Any]]:
+        """Each case's name and parameters."""
+
+    def build(self, case: str) -> Workload: ...
+
+    def portable(self, result: object) -> Portable: ...
+
+    def thread_pools(self) -> dict[str, int]: ...

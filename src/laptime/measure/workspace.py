@@ -1,0 +1,40 @@
+"""A run's temporary folder and the environment of its processes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import LaptimeError
+from . import keeper
+
+
+class Workspace(NamedTuple):
+    scratch: Path
+    variables: dict[str, str]
+    """A process started with these is killed when the run ends, however it ends."""
+
+
+@contextmanager
+def open_workspace(variables: Mapping[str, str]) -> Iterator[Workspace]:
+    try:
+        scratch = os.path.realpath(tempfile.mkdtemp(prefix="laptime-"))
+    except OSError as error:
+        raise LaptimeError(f"cannot make a temporary folder ({error}); set TMPDIR") from None
+    with subprocess.Popen(
+        [sys.executable, "-P", keeper.__file__, scratch],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={name: value for name, value in os.environ.items() if name != keeper.MARK},
+        start_new_session=True,
+    ) as watcher:
+        try:
+            yield Workspace(Path(scratch), {**os.environ, **variables, keeper.MARK: scratch})
+        finally:
+            keeper.sweep(scratch)
+            watcher.kill()

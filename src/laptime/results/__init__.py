@@ -1,0 +1,1 @@
+"""The core types and their file format."""

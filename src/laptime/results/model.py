@@ -1,0 +1,110 @@
+"""What a run found. These types are the file format: `docs/results.md` describes each field."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from .plan import Plan
+
+FORMAT_VERSION = 1
+
+Parameter = str | int | float | bool | None
+Status = Literal["ok", "failed", "absent", "untimed", "interrupted"]
+Verdict = Literal["faster", "slower", "same", "inconclusive", "new", "missing", "failed"]
+Outputs = Literal["equal", "differ", "unchecked"]
+
+
+class Case(Struct, frozen=True, kw_only=True):
+    """A thing to time. The sides of a comparison are variants of one case."""
+
+    name: str
+    """Unique in its run, parameters included."""
+    variant: str
+    parameters: dict[str, Parameter] = {}
+
+
+class Samples(Struct, frozen=True, kw_only=True):
+    """What one process measured once it was warm, round by round."""
+
+    parent: int
+    """Processes with the same number were forked from the same parent."""
+    calls: int
+    """Calls in each round."""
+    round_ns: tuple[int, ...]
+    lead_ns: tuple[int, ...] = ()
+    """The one call before each round that refills the caches, where there was one."""
+    contended_ns: tuple[int, ...] = ()
+    """For work on several threads: how long they waited for a core in each round and its lead."""
+    removed_ns: int = 0
+    """For work on one thread: how long it waited for a core. The times above leave this out."""
+    warmup_calls: int = 0
+    long_lived: bool = False
+
+
+class Threads(Struct, frozen=True, kw_only=True):
+    busy: int | None
+    """Threads and child processes seen at work; None where the system does not tell."""
+    pools: dict[str, int]
+    """The size that each loaded library has set for its pool."""
+
+
+class Measurement(Struct, frozen=True, kw_only=True):
+    case: Case
+    status: Status
+    error: str | None = None
+    samples: tuple[Samples, ...] = ()
+    """One for each process; those at the same place in two variants ran as a pair."""
+    peak_memory_bytes: int | None = None
+    threads: Threads | None = None
+    imports: dict[str, str] = {}
+    """The project's own files that this side loaded, each with a digest of its content."""
+    libraries: dict[str, str] = {}
+    """Python and the installed packages that it loaded, each with its version."""
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """A verdict as it was given. Later judges may improve; a stored verdict must not change."""
+
+    name: str
+    verdict: Verdict
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    base_us: float | None = None
+    new_us: float | None = None
+    outputs: Outputs = "unchecked"
+    largest_difference: float | None = None
+    outputs_reason: str | None = None
+    reason: str | None = None
+    warnings: tuple[str, ...] = ()
+    blame: tuple[dict[str, list[str] | float], ...] = ()
+
+
+class Side(Struct, frozen=True, kw_only=True):
+    variant: str
+    label: str
+    revision: str | None = None
+    modified: bool = False
+    """Whether the files differed from the revision."""
+
+
+class Environment(Struct, frozen=True, kw_only=True):
+    laptime: str
+    system: str
+    processor: str
+    cores: int
+    memory_bytes: int
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    command: Literal["compare"] = "compare"
+    started: str
+    seconds: float
+    partial: bool
+    environment: Environment
+    plan: Plan
+    sides: tuple[Side, ...]
+    notes: tuple[str, ...] = ()
+    comparisons: tuple[Comparison, ...]
+    measurements: tuple[Measurement, ...]

@@ -1,0 +1,1 @@
+"""Summaries of samples, and the judge that turns them into a verdict."""

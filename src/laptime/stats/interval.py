@@ -1,0 +1,52 @@
+"""An interval that stays valid however often it is looked at.
+
+It is the Gaussian-mixture confidence sequence for a mean with unknown variance (Wang and Ramdas,
+arXiv:2310.03722), applied to a trimmed mean with Yuen's winsorised variance.
+"""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+# The mixture's prior precision. A small one is tightest at five to ten values, where most runs end.
+_PRECISION = 0.1
+
+
+class Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+    @property
+    def bounded(self) -> bool:
+        return math.isfinite(self.high - self.low)
+
+
+def sequential_interval(values: Sequence[float], error_rate: float) -> Interval:
+    """The centre of independent values; the chance that any look misses it is `error_rate`."""
+    ordered = sorted(values)
+    # About a fifth from each end, but none of the first few: five must all agree to count.
+    cut = max(0, (len(ordered) - 3) // 5)
+    kept = ordered[cut : len(ordered) - cut]
+    winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
+    centre = fmean(winsorised)
+    deviation = math.sqrt(sum((value - centre) ** 2 for value in winsorised) / len(kept))
+    factor = _radius_in_deviations(len(kept), error_rate)
+    radius = factor * deviation if math.isfinite(factor) else math.inf
+    estimate = fmean(kept)
+    return Interval(estimate, estimate - radius, estimate + radius)
+
+
+def fewest_values(error_rate: float) -> int:
+    """How many values give an interval narrow enough to be of use."""
+    count = 5
+    while _radius_in_deviations(count - 2 * ((count - 3) // 5), error_rate) > 6:
+        count += 1
+    return count
+
+
+def _radius_in_deviations(count: int, error_rate: float) -> float:
+    spread = (count + _PRECISION) / _PRECISION
+    bound = (spread / error_rate**2) ** (1 / count)
+    return math.sqrt(spread * (bound - 1) / (spread - bound)) if bound < spread else math.inf

@@ -1,0 +1,130 @@
+"""The one function that answers "is it faster?". `docs/method.md` gives the reasoning."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean, median
+from typing import Literal, NamedTuple
+
+from .interval import Interval, fewest_values, sequential_interval
+from .pair import PairSummary
+
+Answer = Literal["faster", "slower", "same", "inconclusive"]
+
+# Long-lived pairs by which "the mean departs from the typical round" must lead before it is real.
+_CONFIRMING_LEAD = 3
+
+
+class Standard(NamedTuple):
+    """What a verdict is held to."""
+
+    threshold: float
+    error_rate: float
+    """For one case: the suite's rate, divided among its cases."""
+    allowance: float = 0.0
+    """Widens the interval by a bias that these replicates cannot show."""
+
+
+class Judgement(NamedTuple):
+    verdict: Answer
+    ratio: float
+    low: float | None
+    high: float | None
+    base_ns: float
+    new_ns: float
+    wants_long_pair: bool
+    """More evidence must come from a long-lived pair."""
+    wants_new_parent: bool
+    """More evidence must come from a parent that no earlier pair had."""
+    on_mean_time: bool
+    """Rare costs were confirmed, so the ratio is of mean times."""
+    rare_costs_open: bool
+    enough_pairs: bool
+    more_evidence: float | None
+    """Roughly how many times as many pairs a verdict needs."""
+
+
+def judge(pairs: Sequence[PairSummary], standard: Standard) -> Judgement:
+    """May be asked after every pair: stopping at the first verdict keeps the error rate."""
+    long_lived = [pair for pair in pairs if pair.long_lived]
+    lead = _rare_cost_lead(long_lived, standard.threshold)
+    on_mean_time = lead >= _CONFIRMING_LEAD
+    rare_costs_open = not on_mean_time and (lead > 0 or not long_lived)
+    used = long_lived if on_mean_time else pairs
+    values = [pair.mean if on_mean_time else pair.typical for pair in used]
+    by_parent = _inherited(values, [pair.parent for pair in used], standard.threshold)
+    values = by_parent or values
+
+    estimate, low, high = sequential_interval(values, standard.error_rate)
+    low, high = low - standard.allowance, high + standard.allowance
+    if rare_costs_open:
+        # Until they are confirmed or cleared, the truth may lie with either kind of ratio.
+        gaps = [pair.mean - pair.typical for pair in long_lived] or [-math.inf, math.inf]
+        low, high = low + min(0, *gaps), high + max(0, *gaps)
+    interval = Interval(estimate, low, high)
+    fewest = fewest_values(standard.error_rate)
+    bounded = len(values) >= fewest and interval.bounded
+    verdict = classify(interval, standard.threshold) if bounded else "inconclusive"
+    level = median(pair.mean_level if on_mean_time else pair.typical_level for pair in used)
+    return Judgement(
+        verdict=verdict,
+        ratio=math.exp(estimate),
+        low=math.exp(low) if bounded else None,
+        high=math.exp(high) if bounded else None,
+        base_ns=math.exp(level - estimate / 2),
+        new_ns=math.exp(level + estimate / 2),
+        wants_long_pair=on_mean_time or rare_costs_open,
+        wants_new_parent=bool(by_parent),
+        on_mean_time=on_mean_time,
+        rare_costs_open=rare_costs_open,
+        enough_pairs=len(pairs) >= fewest,
+        more_evidence=_more_evidence(interval, standard) if bounded else None,
+    )
+
+
+def classify(interval: Interval, threshold: float) -> Answer:
+    """The verdict for an interval of log ratios. Swapping the sides mirrors it."""
+    estimate, low, high = interval
+    whole, half = math.log1p(threshold), math.log1p(threshold / 2)
+    if low > 0 and estimate > half:
+        return "slower"
+    if high < 0 and estimate < -half:
+        return "faster"
+    return "same" if -whole < low and high < whole else "inconclusive"
+
+
+def _rare_cost_lead(long_lived: Sequence[PairSummary], threshold: float) -> int:
+    """By how many pairs a gap between mean and typical ratio, always the same way, is ahead.
+
+    A cost in the code comes back in every long-lived pair; a hiccup of the machine does not.
+    """
+    above = below = 0
+    for pair in long_lived:
+        gap, tolerance = pair.mean - pair.typical, max(threshold / 2, abs(pair.typical) / 10)
+        above += 1 if gap > tolerance else -1
+        below += 1 if gap < -tolerance else -1
+        if max(above, below) >= _CONFIRMING_LEAD:
+            break
+    return max(above, below)
+
+
+def _inherited(values: Sequence[float], parents: Sequence[int], threshold: float) -> list[float]:
+    """One value for each parent, if the ratio plainly depends on the parent; else none."""
+    families: dict[int, list[float]] = {}
+    for parent, value in zip(parents, values, strict=True):
+        families.setdefault(parent, []).append(value)
+    spare = len(values) - len(families)
+    if len(families) < 2 or spare < 2:
+        return []
+    means = [fmean(family) for family in families.values()]
+    overall = fmean(values)
+    groups = list(zip(families.values(), means, strict=True))
+    between = sum(len(family) * (mean - overall) ** 2 for family, mean in groups) / (len(means) - 1)
+    within = sum((value - mean) ** 2 for family, mean in groups for value in family) / spare
+    return means if between > 10 * within and max(means) - min(means) > threshold / 2 else []
+
+
+def _more_evidence(interval: Interval, standard: Standard) -> float | None:
+    distance = abs(interval.estimate)
+    room = max(distance, math.log1p(standard.threshold) - distance) - standard.allowance
+    radius = (interval.high - interval.low) / 2 - standard.allowance
+    return (radius / room) ** 2 if room > 0 else None

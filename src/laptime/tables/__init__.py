@@ -1,0 +1,1 @@
+"""The one table type, and each format it is shown in."""

@@ -1,0 +1,23 @@
+"""A table as CSV: unrounded numbers, with the unit in each column's name."""
+
+import csv
+import io
+
+from .table import Cell, Table
+
+
+def render(table: Table) -> str:
+    keys = [column.key for column in table.columns if column.audience != "people"]
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(keys)
+    rows = [row for row in table.rows if not row.summary]
+    writer.writerows([_inert(row.cells.get(key)) for key in keys] for row in rows)
+    return text.getvalue()
+
+
+def _inert(cell: Cell) -> Cell:
+    """Keeps a spreadsheet from running text as a formula."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{cell}"
+    return cell
