@@ -3,16 +3,14 @@
 import itertools
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from ..errors import LaptimeError
-from ..measure.nursery import LABELS, Nursery
+from ..measure.job import LABELS
+from ..measure.nursery import Nursery
 from ..measure.runner import Pair, SideFailed
 from ..results.plan import Plan
 from .suite import Entry, Suite
 from .trial import Outcome, Pending, untimed_outcome
-
-Cases = dict[str, dict[str, Any]]
 
 
 def discover(suite: Suite, nursery: Nursery, plan: Plan) -> dict[str, Pending | Outcome]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..backends.pickled import freeze
-from ..measure.nursery import Job
+from ..measure.job import Job
 from ..measure.worker.imports import is_library
 from .place import Place
 from .suite import Entry
@@ -41,5 +41,4 @@ def live_entry(base: Function, new: Function, scratch: Path, threads: int | None
         for source, _ in frozen
     )
     shared = [library for library in frozen[0][1] if library in frozen[1][1]]
-    libraries = [(library, dict[str, str]()) for library in ("cloudpickle", *shared)]
-    return replace(entry, job=Job((first, second), libraries))
+    return replace(entry, job=Job((first, second), shared))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import LaptimeError
-from ..measure.nursery import Job, Recipe
+from ..measure.job import Job, Recipe
 from .place import Place
 from .targets import Target
 
@@ -78,7 +78,7 @@ def model_jobs(
             raise LaptimeError(
                 f"{' and '.join(dict.fromkeys(t.text for t in pair))}: {error}"
             ) from None
-        jobs.append(Job((recipes[0], recipes[1]), [("numpy", {}), ("onnxruntime", {})]))
+        jobs.append(Job((recipes[0], recipes[1]), ["numpy", "onnxruntime"]))
         described = [
             f"{group[0].name} {list(values.shape)} {description}"
             for group, (values, description) in zip(groups, filled, strict=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import LaptimeError
-from ..measure.nursery import Recipe
+from ..measure.job import Recipe
 from ..results.model import Side
 from .targets import import_name
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from ..backends.variables import worker_variables
 from ..errors import Interrupted, LaptimeError
 from ..measure.environment import describe_environment
-from ..measure.nursery import LABELS, Nursery
+from ..measure.job import LABELS
+from ..measure.nursery import Nursery
 from ..measure.runner import SideFailed
 from ..measure.workspace import Workspace, open_workspace
 from ..results.model import Run

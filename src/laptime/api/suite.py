@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import LaptimeError
-from ..measure.nursery import Job, Recipe
+from ..measure.job import Job, Recipe
 from .models import ModelOptions, model_jobs
 from .place import Place
-from .targets import Target, benchmark_files, import_name, leading_imports, not_found
+from .targets import Target, benchmark_files, import_name, first_imports, not_found
 
 _PYTHON_SOURCE = "backends.python_source:PythonSource"
 
@@ -126,11 +126,12 @@ def _python_job(targets: Sequence[Target], suite: Suite) -> Job:
             "function": target.function,
             "shown": target.text,
         }
-        recipes.append(place.recipe(_PYTHON_SOURCE, source, target.path))
-        # A package's __init__ runs first, and could do anything.
-        guesses.append(leading_imports(file) if file and "." not in module else [])
+        recipe = place.recipe(_PYTHON_SOURCE, source, target.path)
+        recipes.append(recipe)
+        folders = recipe.path_first if file or place.tree else []
+        guesses.append(first_imports(module, [Path(folder) for folder in folders]))
     shared = os.path.commonprefix(guesses) or []
-    return Job((recipes[0], recipes[1]), [(name, {}) for name in shared])
+    return Job((recipes[0], recipes[1]), list(shared))
 
 
 def _is_folder(target: Target, suite: Suite) -> bool:

@@ -1,10 +1,10 @@
 """Reads what the user named: a function, a file, a folder or a model."""
 
 import ast
-import contextlib
 import os
 import re
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,6 +16,7 @@ _MAY_DEFINE_BENCHMARKS = re.compile(
     rb"""^(?:\xef\xbb\xbf)?\s*(?:(?:async\s+)?def\s+bench_|bench_\w*\s*[:=,])|globals\(\).*bench_""",
     re.MULTILINE,
 )
+_DEEPEST_IMPORT = 5
 _NOT_SOURCE = frozenset({"__pycache__", "node_modules", "site-packages"})
 
 
@@ -79,22 +80,42 @@ def import_name(file: Path) -> tuple[Path, str]:
     return root, ".".join(parts) or file.stem
 
 
-def leading_imports(file: Path) -> list[str]:
-    """What a file imports before it does anything else, such as setting a variable."""
-    names: list[str] = []
-    with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+def first_imports(module: str, folders: Sequence[Path], depth: int = 0) -> list[str]:
+    """What importing a module loads before anything else is done, such as setting a variable.
+
+    It follows the first import of a file in `folders`, and ends there.
+    """
+    top = module.partition(".")[0]
+    files = (file for at in folders for file in (at / top / "__init__.py", at / f"{top}.py"))
+    file = next(filter(os.path.isfile, files), None)
+    if file is None:
+        return [module]
+    names = []
+    for name in _leading_imports(file) if depth < _DEEPEST_IMPORT else ():
+        found = first_imports(name, folders, depth + 1)
+        names += found
+        if found != [name]:
+            break
+    return names
+
+
+def _leading_imports(file: Path) -> list[str]:
+    try:
         with warnings.catch_warnings(action="ignore"):
             statements = ast.parse(_read(file)).body
-        for statement in statements:
-            match statement:
-                case ast.Import():
-                    names += [alias.name for alias in statement.names]
-                case ast.ImportFrom(module=str(module), level=0):
-                    names.append(module)
-                case ast.Expr(value=ast.Constant()):
-                    continue
-                case _:
-                    break
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []  # The worker will say what is wrong with it.
+    names: list[str] = []
+    for statement in statements:
+        match statement:
+            case ast.Import():
+                names += [alias.name for alias in statement.names]
+            case ast.ImportFrom(module=str(module), level=0):
+                names.append(module)
+            case ast.Expr(value=ast.Constant()):
+                continue
+            case _:
+                break
     return [name for name in names if name.partition(".")[0] != "laptime"]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..inputs.agree import OutputCheck, Tolerance
 from ..inputs.portable import Portable
-from ..measure.nursery import LABELS
+from ..measure.job import LABELS
 from ..measure.runner import Pair, SideFailed
 from ..measure.schedule import Schedule
 from ..results.model import Case, Comparison, Measurement, Outputs, Parameter, Status, Threads
@@ -58,13 +58,14 @@ class Trial:
     def inspect(self, pair: Pair, replicate: int) -> None:
         if replicate == 0:
             self._case.first_pair_done(pair)
+        described = _describe_both(pair) if replicate == 0 else []
         doubted = (
             1 < replicate < _PAIRS_TO_CONFIRM_A_DIFFERENCE
             and self._outputs.agreement().equal is False
         )
         for side, runner in enumerate((pair.base, pair.new)):
             if replicate == 0:
-                self._describe(side, runner.ask("describe"), *runner.ask("provenance"))
+                self._describe(side, described[side], *runner.ask("provenance"))
             for _ in range(2 if replicate == 0 or doubted else replicate == 1):
                 self._outputs.add(side, Portable(*runner.ask("output")))
 
@@ -111,6 +112,16 @@ class Trial:
             samples=tuple(both[side] for both in self.schedule.samples),
             **vars(self._seen[side]),
         )
+
+
+def _describe_both(pair: Pair) -> list[dict[str, Any]]:
+    runners = (pair.base, pair.new)
+    described = [runner.ask("describe") for runner in runners]
+    if described[0]["busy"] != described[1]["busy"]:
+        # A pool that was only spinning after the set-up must not count as busy.
+        for runner, found in zip(runners, described, strict=True):
+            found["busy"] = runner.ask("recount_threads")
+    return described
 
 
 def untimed_outcome(

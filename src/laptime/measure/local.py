@@ -3,12 +3,12 @@
 import contextlib
 import io
 import sys
-import time
 from collections.abc import Iterator
 from typing import Any
 
 from .runner import SideFailed
 from .worker import imports
+from .worker.census import wait_for_pools_to_sleep
 from .worker.failure import explain
 from .worker.timing import Timing
 from .worker.workload import Builder
@@ -16,15 +16,12 @@ from .worker.workload import Builder
 # The layout of one process is all that is sampled here, and layouts alone differ by this much.
 LAYOUT_ALLOWANCE = 0.025
 
-_LOOK_SECONDS = 0.005
-_LONGEST_SPIN_SECONDS = 0.2
-
 
 class LocalRunner:
     def __init__(self, label: str, builder: Builder, case: str, quiet: bool) -> None:
         self.label = label
         self.has_children = False
-        self._threaded = False
+        self.threaded = False
         with self._guarded(quiet):
             self._timing = Timing(builder, case)
 
@@ -35,12 +32,10 @@ class LocalRunner:
             return {}, imports.library_versions()
         with self._guarded(quiet=True):
             reply = getattr(self._timing, command)(*arguments)
-        if command == "end_census":
-            self._threaded = reply["threaded"]
         if command == "describe":
             reply["peak_memory_bytes"] = None  # It would be the whole process's.
-        if command == "turn" and self._threaded:
-            _wait_for_pools_to_sleep()
+        if command == "turn" and self.threaded:
+            wait_for_pools_to_sleep()  # Here they cannot be suspended.
         return reply
 
     def close(self) -> None:
@@ -54,13 +49,3 @@ class LocalRunner:
                 yield
         except (Exception, SystemExit) as error:
             raise SideFailed(self.label, explain(error)) from None
-
-
-def _wait_for_pools_to_sleep() -> None:
-    """A pool spins for a while after its work, and here it cannot be suspended."""
-    deadline = time.monotonic() + _LONGEST_SPIN_SECONDS
-    while time.monotonic() < deadline:
-        before = time.process_time()
-        time.sleep(_LOOK_SECONDS)
-        if time.process_time() - before < _LOOK_SECONDS / 10:
-            return

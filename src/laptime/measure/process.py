@@ -32,6 +32,7 @@ importlib.import_module("_laptime.measure.worker.server").main()
 _PACKAGE = str(Path(__file__).parents[1] / "__init__.py")
 _CHECK_EVERY_SECONDS = 0.05
 _SECONDS_TO_LEAVE = 2.0
+_LOOKS_FOR_SUSPENSION = 1000
 
 
 class Limits(NamedTuple):
@@ -50,6 +51,7 @@ class Worker:
     ) -> None:
         self.label = "base"
         self.has_children = False
+        self.threaded = True
         self.forks: list[Worker] = []
         self._process = psutil.Process(pid)
         self._channel = Channel(connection)
@@ -94,6 +96,8 @@ class Worker:
         self.send(command, *arguments)
         reply = self.receive()
         self._set_suspended(True)
+        if self.threaded:
+            self._wait_until_suspended()
         return reply
 
     def send(self, command: str, *arguments: Any) -> None:
@@ -170,6 +174,14 @@ class Worker:
                 self._process.suspend() if suspended else self._process.resume()
             else:
                 os.killpg(self._process.pid, signal.SIGSTOP if suspended else signal.SIGCONT)
+
+    def _wait_until_suspended(self) -> None:
+        """Its pool spins on until one of its threads gets a core and sees the signal."""
+        for _ in range(_LOOKS_FOR_SUSPENSION):
+            with contextlib.suppress(psutil.Error):
+                if self._process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
+                    return
+            time.sleep(1e-5)
 
     def _check(self) -> None:
         # The socket stays open after a crash if a child of the benchmark holds it.

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 class Runner(Protocol):
     label: str
     has_children: bool
+    threaded: bool
 
     def ask(self, command: str, *arguments: Any) -> Any:
         """Runs a command of `worker.timing.Timing`. The side is idle before and after."""

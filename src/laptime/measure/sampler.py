@@ -112,7 +112,7 @@ class Sampler:
         seen = [runner.ask("end_census") for runner in self._runners]
         self.cores = choose_cores([side["cores"] for side in seen])
         for runner, side in zip(self._runners, seen, strict=True):
-            runner.has_children = side["has_children"]
+            runner.has_children, runner.threaded = side["has_children"], side["threaded"]
             if 0 < len(side["cores"]) <= len(self.cores):
                 runner.ask("bind", self.cores)
         self._threaded = any(side["threaded"] for side in seen)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from _thread import get_native_id
-from time import process_time_ns
 from typing import NamedTuple
 
 # A thread is busy when it ran for this share of the time that was spent in calls.
 _BUSY = 0.1
+_LOOK_SECONDS = 0.005
+_LONGEST_SPIN_SECONDS = 0.2
 
 
 class Activity(NamedTuple):
@@ -26,12 +28,12 @@ class Census:
     def __init__(self) -> None:
         self._threads = _thread_runtimes()
         self._children = {child: _runtime(f"/proc/{child}") for child in children()}
-        self._total = process_time_ns()
+        self._total = time.process_time_ns()
         self._ended_children = _ended_children_seconds()
 
     def activity(self, working_ns: int) -> Activity | None:
         me = get_native_id()
-        total = process_time_ns() - self._total
+        total = time.process_time_ns() - self._total
         ran = {tid: ns - self._threads.get(tid, 0) for tid, ns in _thread_runtimes().items()}
         if not self._threads.get(me):
             return None
@@ -44,6 +46,16 @@ class Census:
         ended = _ended_children_seconds() > self._ended_children
         others += ended or total - sum(ran.values()) > least
         return Activity([me, *busy], others, bool(living))
+
+
+def wait_for_pools_to_sleep() -> None:
+    """A pool spins for a while after its work."""
+    deadline = time.monotonic() + _LONGEST_SPIN_SECONDS
+    while time.monotonic() < deadline:
+        before = time.process_time()
+        time.sleep(_LOOK_SECONDS)
+        if time.process_time() - before < _LOOK_SECONDS / 10:
+            return
 
 
 def threads() -> list[int]:
@@ -74,7 +86,7 @@ def native_code() -> set[str]:
 
 
 def _thread_runtimes() -> dict[int, int]:
-    process_time_ns()  # Brings the running thread's account up to date.
+    time.process_time_ns()  # Brings the running thread's account up to date.
     return {tid: _runtime(f"/proc/self/task/{tid}") for tid in threads()}
 
 

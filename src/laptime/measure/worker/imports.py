@@ -69,21 +69,33 @@ def shadowed(name: str, folders: Sequence[str]) -> bool:
     return spec is not None and spec.origin is not None
 
 
-def preload(entries: Sequence[tuple[str, dict[str, str]]], folders: Sequence[str]) -> None:
-    """Imports libraries, each under the variables it saw before, up to the first that is none."""
-    for name, variables in entries:
-        top = name.partition(".")[0]
+def preload(
+    first: Sequence[str], learned: dict[str, dict[str, str]], folders: Sequence[str]
+) -> None:
+    """Imports libraries ahead of a side, each under the variables that the side would have set."""
+    for name in first:
+        # The project's own module may do anything, so what follows it must wait.
+        if not _import_library(name, folders):
+            break
+    for name, variables in learned.items():
+        os.environ.update(variables)
+        if name not in sys.modules:
+            _import_library(name, folders)
+
+
+def _import_library(name: str, folders: Sequence[str]) -> bool:
+    top = name.partition(".")[0]
+    try:
         if shadowed(top, folders):
-            return
+            return False
         if top not in sys.modules:
             spec = importlib.util.find_spec(top)
             if spec is None or not (_from_library(spec) or _library_namespace(spec)):
-                return
-        os.environ.update(variables)
-        try:
-            importlib.import_module(name)
-        except Exception:
-            return  # The benchmark's own import will fail too, and show its traceback.
+                return False
+        importlib.import_module(name)
+    except Exception:
+        return False  # The side's own import will fail too, and show its traceback.
+    return True
 
 
 def _from_library(spec: ModuleSpec) -> bool:
@@ -117,9 +129,9 @@ class Watcher:
         self._variables = dict(os.environ)
         self._libraries: dict[str, dict[str, str]] = {}
 
-    def libraries(self) -> list[tuple[str, dict[str, str]]]:
+    def libraries(self) -> dict[str, dict[str, str]]:
         """Each library module in the order of its import, with the variables set before it."""
-        return [entry for entry in self._libraries.items() if entry[0] in sys.modules]
+        return {name: seen for name, seen in self._libraries.items() if name in sys.modules}
 
     def moved(self, path: str) -> str:
         if self._redirect is None or is_library(path):

@@ -11,6 +11,7 @@ import signal
 import socket
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from ...errors import NoSuchTarget
@@ -25,7 +26,6 @@ class Server:
         self._scratch = scratch
         self._padding: list[object] = []
         self._preloaded: dict[str, str] = {}
-        self._loaded_here = False
         self._builder: Builder
         self._watcher: imports.Watcher
         self._timing: Timing | None = None
@@ -49,10 +49,13 @@ class Server:
                 with contextlib.suppress(OSError):
                     self._channel.send(reply)
 
-    def preload(self, entries: list[tuple[str, dict[str, str]]], folders: list[str]) -> bool:
+    def preload(
+        self, builder: str, first: list[str], learned: dict[str, dict[str, str]], folders: list[str]
+    ) -> bool:
         """Returns whether this process may be forked."""
+        _builder_class(builder)
         before = imports.loaded_files()
-        imports.preload(entries, folders)
+        imports.preload(first, learned, folders)
         self._preloaded.update(
             item for item in imports.loaded_files().items() if item[0] not in before
         )
@@ -68,7 +71,7 @@ class Server:
             connection.close()
         else:
             self._channel.socket.close()
-            self._loaded_here = False
+            _forget_exit_handlers()
             self._settle(connection)
         return pid
 
@@ -85,13 +88,10 @@ class Server:
             return None
         if quiet:
             self.silence()
-        self._loaded_here = True
         self._enter(recipe)
         descriptors = _open_descriptors()
-        module, _, name = recipe["builder"].partition(":")
-        make = getattr(importlib.import_module(f"{imports.PACKAGE}.{module}"), name)
         self._pad_heap()
-        self._builder = make(**recipe["source"])
+        self._builder = _builder_class(recipe["builder"])(**recipe["source"])
         return {
             "cases": self._builder.cases(),
             # Forks would share the position in an open file, and talk to the same children.
@@ -108,7 +108,7 @@ class Server:
         self._timing = Timing(self._builder, case)
         self.silence()  # Thousands of calls would flood the terminal, and time it too.
 
-    def libraries(self) -> list[tuple[str, dict[str, str]]]:
+    def libraries(self) -> dict[str, dict[str, str]]:
         return self._watcher.libraries()
 
     def provenance(self) -> tuple[dict[str, str], dict[str, str]]:
@@ -154,8 +154,7 @@ class Server:
         self._padding += [bytes(2**17 + 4096 * size) for size in sizes[94:]]
 
     def _leave(self) -> None:
-        if self._loaded_here:
-            atexit._run_exitfuncs()  # Lets a benchmark remove its temporary files.
+        atexit._run_exitfuncs()  # Lets a benchmark remove its temporary files.
         _flush()
         os._exit(0)
 
@@ -170,11 +169,29 @@ def main() -> None:
     Server(connection, scratch).serve()
 
 
+def _builder_class(builder: str) -> Callable[..., Builder]:
+    module, _, name = builder.partition(":")
+    found: Callable[..., Builder] = getattr(
+        importlib.import_module(f"{imports.PACKAGE}.{module}"), name
+    )
+    return found
+
+
 def _fork() -> int:
     _flush()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About threads, which `_can_fork` has ruled out.
         return os.fork()
+
+
+def _forget_exit_handlers() -> None:
+    """They are the parent's to run, and torch's alone take longer than a pair lives."""
+    atexit._clear()
+    if "weakref" in sys.modules:
+        finalize = sys.modules["weakref"].finalize
+        for inherited in list(finalize._registry):
+            inherited.atexit = False
+        finalize._registered_with_atexit = False
 
 
 def _can_fork() -> bool:

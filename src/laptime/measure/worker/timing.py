@@ -10,6 +10,8 @@ from . import census
 from .stopwatch import Stopwatch
 from .workload import Builder
 
+_RECOUNT_NS = 20_000_000
+
 
 class Timing:
     def __init__(self, builder: Builder, case: str) -> None:
@@ -55,13 +57,24 @@ class Timing:
                 continue  # The thread has ended, or the core was taken from this container.
 
     def describe(self) -> dict[str, Any]:
-        activity = self._census.activity(self._working_ns)
         return {
             "peak_memory_bytes": census.peak_memory_bytes(),
-            "busy": activity and len(activity.threads) + activity.others,
+            "busy": self._busy_threads(),
             "pools": self._builder.thread_pools(),
             "floor_ns": self._stopwatch.floor_ns(self._workload),
         }
+
+    def recount_threads(self) -> int | None:
+        """Counts again from when every pool has gone to sleep."""
+        census.wait_for_pools_to_sleep()
+        self.start_census()
+        while self._working_ns < _RECOUNT_NS:
+            self.turn(1, False)
+        return self._busy_threads()
+
+    def _busy_threads(self) -> int | None:
+        activity = self._census.activity(self._working_ns)
+        return len(activity.threads) + activity.others if activity else None
 
     def output(self) -> tuple[Any, ...]:
         call, prepare, _ = self._workload

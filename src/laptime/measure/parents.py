@@ -1,0 +1,149 @@
+"""Parents import the libraries once, and workers are forked from them.
+
+Where forking is unsafe, a parent becomes a worker itself, and is never used again.
+"""
+
+import itertools
+import random
+import sys
+import time
+from collections.abc import Iterable
+
+import psutil
+
+from ..results.plan import Plan
+from .job import Job
+from .process import Limits, Worker
+from .runner import SideFailed
+from .workspace import Workspace
+
+_MOST_FAMILIES = 12
+# Parents are renewed with about one part of the time to this many spent on their pairs.
+_USE_PER_RENEWAL = 15
+
+
+class _Family:
+    """The parents of a pair, one for each interpreter. They share a hash seed."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.hash_seed = random.SystemRandom().randrange(1, 2**32)
+        self.parents: list[Worker] = []
+        self.pythons: list[str] = []
+        self.packages: dict[str, dict[str, str]] = {}
+        self.loaded_for: tuple[Job, int] | None = None
+        self.forkable = False
+
+    def suits(self, job: Job) -> bool:
+        wanted = job.packages()
+        return (
+            set(self.pythons) == set(job.pythons)
+            and (job.preloads or (self.loaded_for or [None])[0] is job)
+            and all(wanted.get(name) == variables for name, variables in self.packages.items())
+        )
+
+
+class Parents:
+    def __init__(self, workspace: Workspace, plan: Plan) -> None:
+        memory = psutil.virtual_memory().available
+        self.may_fork = plan.fork and sys.platform == "linux"
+        self._workspace = workspace
+        self._limits = Limits(plan.timeout, plan.max_memory or int(0.9 * memory), workspace.scratch)
+        self._spare_memory = memory // 2
+        self._numbers = itertools.count()
+        self._started: list[Worker] = []
+        self._families: list[_Family] = []
+        """Those that can be forked, the one that has rested longest first."""
+        self._unforkable: Job | None = None
+        self._renew_at = 0.0
+
+    def workers(self, job: Job, avoid: set[int]) -> tuple[list[Worker], int]:
+        """A new worker for each recipe, and the number of their family, which is not in `avoid`."""
+        try:
+            family = self._choose(job, avoid)
+            if family.forkable:
+                parents = dict(zip(family.pythons, family.parents, strict=True))
+                return [parents[python].fork() for python in job.pythons], family.number
+        except SideFailed:
+            self.disband()  # One may be dead or in mid-command; the next case starts afresh.
+            raise
+        self._unforkable = job
+        if len(family.parents) < len(job.pythons):
+            self._add_parents(family, job.pythons[1:])
+            self._preload([family], job)
+        return family.parents, family.number
+
+    def has_room(self) -> bool:
+        return psutil.virtual_memory().available > self._spare_memory
+
+    def disband(self) -> None:
+        """No more workers come from the present parents."""
+        self._families.clear()
+
+    def close(self) -> None:
+        close_all(self._started)
+
+    def _choose(self, job: Job, avoid: set[int]) -> _Family:
+        suited = [family for family in self._families if family.suits(job)]
+        usable = [family for family in suited if family.number not in avoid]
+        due = time.monotonic() > self._renew_at and len(suited) < _MOST_FAMILIES
+        if usable and not (due and self.has_room()):
+            family = usable[0]
+            if family.loaded_for != (job, len(job.learned)):
+                self._preload(usable[:2], job)
+        else:
+            started = time.monotonic()
+            founded = self._found(job, first=not self._started)
+            self._preload(founded, job)
+            self._renew_at = time.monotonic() + _USE_PER_RENEWAL * (time.monotonic() - started)
+            self._families += founded
+            family = founded[0]
+        # One that is not forkable any more becomes a worker, unless it has forks to reap.
+        if not family.forkable and any(parent.forks for parent in family.parents):
+            self._families.remove(family)
+            self._unforkable = job
+            return self._choose(job, avoid)
+        self._families.remove(family)
+        self._families += [family] * family.forkable
+        return family
+
+    def _found(self, job: Job, first: bool) -> list[_Family]:
+        self._retire()
+        forking = self.may_fork and job is not self._unforkable
+        pythons = list(dict.fromkeys(job.pythons)) if forking else job.pythons
+        # A second parent at the start costs no waiting, and shows whether the parent matters.
+        families = [_Family(next(self._numbers)) for _ in range(1 + (first and len(pythons) == 1))]
+        for family in families:
+            self._add_parents(family, pythons)
+        return families
+
+    def _add_parents(self, family: _Family, pythons: list[str]) -> None:
+        for python in pythons:
+            family.parents.append(
+                Worker.start(python, family.hash_seed, self._workspace, self._limits)
+            )
+            family.pythons.append(python)
+            self._started.append(family.parents[-1])
+
+    def _preload(self, families: list[_Family], job: Job) -> None:
+        """All at once: nothing is being timed, and none of the user's code runs."""
+        for family in families:
+            for parent in family.parents:
+                parent.send("preload", *job.preload_arguments())
+        for family in families:
+            forkable = [parent.receive() for parent in family.parents]
+            one_each = len(set(family.pythons)) == len(family.pythons)
+            family.forkable = self.may_fork and one_each and all(forkable)
+            family.packages, family.loaded_for = job.packages(), (job, len(job.learned))
+
+    def _retire(self) -> None:
+        for family in list(self._families):
+            crowded = len(self._families) >= _MOST_FAMILIES or not self.has_room()
+            if crowded and not any(parent.forks for parent in family.parents):
+                close_all(family.parents)
+                self._families.remove(family)
+
+
+def close_all(workers: Iterable[Worker]) -> None:
+    for worker in workers:
+        worker.close()
