@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from ..measure.job import Recipe
 from ..results.model import Side
 from .targets import import_name
 
+_IS_RECENT = "import sys; print(sys.version_info >= (3, 9))"
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", ".git")
 
 
@@ -92,6 +94,16 @@ def find_python(given: str | os.PathLike[str] | None) -> str:
     if found is None:
         raise LaptimeError(
             f"{os.fspath(given)}: no such interpreter; give a Python, or its environment's folder"
+        )
+    try:
+        asked = subprocess.run(
+            [found, "-c", _IS_RECENT], input=b"", capture_output=True, timeout=60, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        asked = None
+    if asked is None or asked.stdout.split()[-1:] != [b"True"]:
+        raise LaptimeError(
+            f"{os.fspath(given)}: not a working Python 3.9 or later; give one that is"
         )
     # Not resolved: following a virtual environment's link would leave the environment.
     return os.path.abspath(found)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from ..errors import LaptimeError
 from ..measure.job import Job, Recipe
 from .models import ModelOptions, model_jobs
 from .place import Place
-from .targets import Target, benchmark_files, import_name, first_imports, not_found
+from .targets import Target, benchmark_files, first_imports, import_name, not_found
 
 _PYTHON_SOURCE = "backends.python_source:PythonSource"
 
@@ -85,7 +86,7 @@ def _add(
     models: ModelOptions,
     needs_both: bool,
 ) -> None:
-    """Each item has the two targets, their name, and what the names of `bench_*` cases start with."""
+    """Each item has the two targets, their name, and a prefix for `bench_*` cases."""
     wanted_models = []
     for targets, name, lead in chosen:
         paths = [
@@ -130,8 +131,8 @@ def _python_job(targets: Sequence[Target], suite: Suite) -> Job:
         recipes.append(recipe)
         folders = recipe.path_first if file or place.tree else []
         guesses.append(first_imports(module, [Path(folder) for folder in folders]))
-    shared = os.path.commonprefix(guesses) or []
-    return Job((recipes[0], recipes[1]), list(shared))
+    alike = takewhile(lambda names: len(set(names)) == 1, zip(*guesses, strict=False))
+    return Job((recipes[0], recipes[1]), [names[0] for names in alike])
 
 
 def _is_folder(target: Target, suite: Suite) -> bool:

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from .. import units
-from ..results.model import Comparison, Run, Side
+from ..results.model import Comparison, Run, Side, Verdict
 from ..tables.table import Cell, Column, Row, Table, Tone, format_ratio
 
 _COLUMNS = (
@@ -29,7 +29,15 @@ _COLUMNS = (
     Column("notes", "notes", audience="programs"),
 )
 _TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "failed": "bad", "same": "plain"}
-_COUNTED = ("slower", "failed", "inconclusive", "missing", "faster", "same", "new")
+_COUNTED: tuple[Verdict, ...] = (
+    "slower",
+    "failed",
+    "inconclusive",
+    "missing",
+    "faster",
+    "same",
+    "new",
+)
 
 
 class Mean(NamedTuple):

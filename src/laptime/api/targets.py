@@ -63,11 +63,8 @@ def benchmark_files(folder: Path) -> list[Path]:
     found = []
     for root, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if _holds_source(Path(root, name))]
-        for name in names:
-            path = Path(root, name)
-            if name.endswith(".py") and not name.startswith(".") and path.is_file():
-                if name.startswith("bench_") or _MAY_DEFINE_BENCHMARKS.search(_read(path)):
-                    found.append(path.relative_to(folder))
+        paths = (Path(root, name) for name in names if name.endswith(".py") and name[0] != ".")
+        found += [path.relative_to(folder) for path in paths if _may_define_benchmarks(path)]
     return sorted(found)
 
 
@@ -117,6 +114,11 @@ def _leading_imports(file: Path) -> list[str]:
             case _:
                 break
     return [name for name in names if name.partition(".")[0] != "laptime"]
+
+
+def _may_define_benchmarks(path: Path) -> bool:
+    named = path.name.startswith("bench_")
+    return path.is_file() and (named or bool(_MAY_DEFINE_BENCHMARKS.search(_read(path))))
 
 
 def _holds_source(folder: Path) -> bool:

@@ -49,6 +49,7 @@ class Trial:
         self._outputs = OutputCheck(Tolerance(plan.rtol, plan.atol))
         self._seen = (_Seen(), _Seen())
         self._floor_ns = 0.0
+        self.parents_differ = suite.places[0].python != suite.places[1].python
         standard = Standard(plan.threshold, (1 - plan.confidence) / cases, case.allowance)
         self.schedule = Schedule(self, plan, standard)
 

@@ -13,12 +13,13 @@ class Adapter(Framework):
     def waiter(self, result: object) -> Wait | None:
         leaves = jax.tree_util.tree_leaves(result)
         if any(isinstance(leaf, jax.Array) for leaf in leaves):
-            return jax.block_until_ready
+            wait: Wait = jax.block_until_ready
+            return wait
         hides_arrays = result is None or any(hasattr(leaf, "__dict__") for leaf in leaves)
         return _fence() if hides_arrays and _started() else None
 
     def uses_device(self) -> bool:
-        return _started() and jax.default_backend() != "cpu"
+        return _started() and str(jax.default_backend()) != "cpu"
 
     def settings(self) -> dict[str, Any]:
         names = ("jax_enable_x64", "jax_default_matmul_precision", "jax_disable_jit")
@@ -33,7 +34,7 @@ def _started() -> bool:
     """Asking JAX in public would start it, threads and all."""
     from jax._src import xla_bridge
 
-    return xla_bridge.backends_are_initialized()
+    return bool(xla_bridge.backends_are_initialized())
 
 
 def _fence() -> Wait:

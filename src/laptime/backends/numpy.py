@@ -42,5 +42,5 @@ def reduce_array(array: Any, path: str) -> tuple[Any, ...] | None:
     reaches = [stride * (size - 1) for stride, size in zip(array.strides, array.shape)]
     offset = -sum(min(0, reach) for reach in reaches)
     length = sum(map(abs, reaches)) + array.itemsize
-    span = np.frombuffer((ctypes.c_char * length).from_address(array.ctypes.data - offset), "u1")
+    span = np.ctypeslib.as_array((ctypes.c_ubyte * length).from_address(array.ctypes.data - offset))
     return np.ndarray, (array.shape, array.dtype, span, offset, array.strides)

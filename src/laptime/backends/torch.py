@@ -12,7 +12,7 @@ from .framework import Framework, Wait
 
 class Adapter(Framework):
     def waiter(self, result: object) -> Wait | None:
-        if _cuda_in_use():
+        if torch.cuda.is_initialized():
             return lambda _: torch.cuda.synchronize()
         if torch.backends.mps.is_available() and torch.mps.current_allocated_memory():
             return lambda _: torch.mps.synchronize()
@@ -34,7 +34,7 @@ class Adapter(Framework):
         return Tensor(tensor.numpy(force=True), dtype)
 
     def threads(self) -> int | None:
-        return torch.get_num_threads()
+        return int(torch.get_num_threads())
 
     def seed(self) -> None:
         torch.manual_seed(0)
@@ -57,8 +57,3 @@ class Adapter(Framework):
         torch.set_grad_enabled(settings["grad"])
         torch.set_default_dtype(getattr(torch, settings["dtype"]))
         torch.set_float32_matmul_precision(settings["matmul"])
-
-
-def _cuda_in_use() -> bool:
-    cuda: Any = torch.cuda
-    return bool(cuda.is_initialized())

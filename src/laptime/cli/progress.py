@@ -30,6 +30,7 @@ def _draw(progress: "Progress") -> None:
 
     so_far = f", ratio so far {format_ratio(progress.ratio)}" if progress.ratio else ""
     name = " ".join(printable(progress.case).split())
-    line = f"case {progress.finished + 1} of {progress.total}, pair {progress.pairs + 1}{so_far}: {name}"
+    where = f"case {progress.finished + 1} of {progress.total}, pair {progress.pairs + 1}"
+    line = f"{where}{so_far}: {name}"
     width = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
     print(_CLEAR_LINE + set_cell_size(line, width).rstrip(), end="\r", file=sys.stderr, flush=True)

@@ -1,7 +1,4 @@
-"""Clears up after a run, even one whose laptime was killed.
-
-This file also runs as a script, which waits for its standard input to close.
-"""
+"""Clears up after a run. If laptime was killed, a waiting process runs this file alone to do so."""
 
 import contextlib
 import os
@@ -9,13 +6,13 @@ import shutil
 import signal
 import sys
 
+import psutil
+
 MARK = "LAPTIME_SCRATCH"
 
 
 def sweep(scratch: str) -> None:
     """Kills every process that carries the run's mark in its environment, and deletes its files."""
-    import psutil
-
     # More than once, since a process may start another while the list is being read.
     for _ in range(10):
         marked = []
@@ -31,8 +28,3 @@ def sweep(scratch: str) -> None:
         if not marked:
             break
     shutil.rmtree(scratch, ignore_errors=True)
-
-
-if __name__ == "__main__":
-    sys.stdin.buffer.read()
-    sweep(sys.argv[1])

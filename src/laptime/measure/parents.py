@@ -18,8 +18,12 @@ from .runner import SideFailed
 from .workspace import Workspace
 
 _MOST_FAMILIES = 12
+# A ratio can depend on the hash seed, so the fewest pairs that give a verdict get a parent each,
+# unless a parent takes as long to start as one that imports torch.
+_ENOUGH_FAMILIES = 5
+_CHEAP_START_SECONDS = 0.6
 # Parents are renewed with about one part of the time to this many spent on their pairs.
-_USE_PER_RENEWAL = 15
+_USE_PER_RENEWAL = 25
 
 
 class _Family:
@@ -32,7 +36,7 @@ class _Family:
         self.pythons: list[str] = []
         self.packages: dict[str, dict[str, str]] = {}
         self.loaded_for: tuple[Job, int] | None = None
-        self.forkable = False
+        self.forkable = self.used = False
 
     def suits(self, job: Job) -> bool:
         wanted = job.packages()
@@ -55,7 +59,7 @@ class Parents:
         self._families: list[_Family] = []
         """Those that can be forked, the one that has rested longest first."""
         self._unforkable: Job | None = None
-        self._renew_at = 0.0
+        self._start_seconds = self._renew_at = 0.0
 
     def workers(self, job: Job, avoid: set[int]) -> tuple[list[Worker], int]:
         """A new worker for each recipe, and the number of their family, which is not in `avoid`."""
@@ -86,35 +90,46 @@ class Parents:
     def _choose(self, job: Job, avoid: set[int]) -> _Family:
         suited = [family for family in self._families if family.suits(job)]
         usable = [family for family in suited if family.number not in avoid]
-        due = time.monotonic() > self._renew_at and len(suited) < _MOST_FAMILIES
-        if usable and not (due and self.has_room()):
-            family = usable[0]
-            if family.loaded_for != (job, len(job.learned)):
-                self._preload(usable[:2], job)
-        else:
+        if wanted := self._families_wanted(job, suited, usable):
             started = time.monotonic()
-            founded = self._found(job, first=not self._started)
-            self._preload(founded, job)
-            self._renew_at = time.monotonic() + _USE_PER_RENEWAL * (time.monotonic() - started)
-            self._families += founded
-            family = founded[0]
-        # One that is not forkable any more becomes a worker, unless it has forks to reap.
-        if not family.forkable and any(parent.forks for parent in family.parents):
-            self._families.remove(family)
-            self._unforkable = job
-            return self._choose(job, avoid)
+            usable = self._found(job, wanted)
+            self._start_seconds = time.monotonic() - started
+            self._renew_at = time.monotonic() + _USE_PER_RENEWAL * self._start_seconds
+            self._families = usable + self._families
+        elif usable[0].loaded_for != (job, len(job.learned)):
+            self._preload(usable[:2], job)
+        family = usable[0]
+        family.used = True
         self._families.remove(family)
-        self._families += [family] * family.forkable
+        if family.forkable:
+            self._families.append(family)
+        elif any(parent.forks for parent in family.parents):
+            return self._choose(job, avoid)  # It has forks to reap, so it cannot be a worker.
         return family
 
-    def _found(self, job: Job, first: bool) -> list[_Family]:
+    def _families_wanted(self, job: Job, suited: list[_Family], usable: list[_Family]) -> int:
+        if not self._forks(job) or len(set(job.pythons)) > 1:
+            return int(not usable)
+        if not self._started:
+            return 2  # The second starts beside the first, so it costs no waiting.
+        if not usable:
+            return 1
+        if not usable[0].used or len(suited) >= _MOST_FAMILIES or not self.has_room():
+            return 0
+        if len(suited) < _ENOUGH_FAMILIES and self._start_seconds < _CHEAP_START_SECONDS:
+            return _ENOUGH_FAMILIES - len(suited)
+        return int(time.monotonic() > self._renew_at)
+
+    def _forks(self, job: Job) -> bool:
+        return self.may_fork and job is not self._unforkable
+
+    def _found(self, job: Job, count: int) -> list[_Family]:
         self._retire()
-        forking = self.may_fork and job is not self._unforkable
-        pythons = list(dict.fromkeys(job.pythons)) if forking else job.pythons
-        # A second parent at the start costs no waiting, and shows whether the parent matters.
-        families = [_Family(next(self._numbers)) for _ in range(1 + (first and len(pythons) == 1))]
+        families = [_Family(next(self._numbers)) for _ in range(count)]
+        pythons = list(dict.fromkeys(job.pythons)) if self._forks(job) else job.pythons
         for family in families:
             self._add_parents(family, pythons)
+        self._preload(families, job)
         return families
 
     def _add_parents(self, family: _Family, pythons: list[str]) -> None:

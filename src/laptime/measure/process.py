@@ -31,6 +31,7 @@ importlib.import_module("_laptime.measure.worker.server").main()
 """
 _PACKAGE = str(Path(__file__).parents[1] / "__init__.py")
 _CHECK_EVERY_SECONDS = 0.05
+_SECONDS_TO_START = 120.0
 _SECONDS_TO_LEAVE = 2.0
 _LOOKS_FOR_SUSPENSION = 1000
 
@@ -59,6 +60,7 @@ class Worker:
         self._owner = owner
         self._suspended = self._closed = False
         self._asked_at: float | None = None
+        self._patience = limits.timeout
         self._checked_at = time.monotonic()
         connection.settimeout(_CHECK_EVERY_SECONDS)
 
@@ -103,6 +105,8 @@ class Worker:
     def send(self, command: str, *arguments: Any) -> None:
         self._set_suspended(False)
         self._asked_at = time.monotonic()
+        # Starting Python and a framework is not the benchmark's time.
+        self._patience = max(self._limits.timeout, _SECONDS_TO_START * (command == "preload"))
         with contextlib.suppress(OSError, EOFError):  # `receive` says what became of it.
             self._channel.send((command, arguments), self._check)
 
@@ -189,14 +193,13 @@ class Worker:
             if self._process.status() == psutil.STATUS_ZOMBIE:
                 raise EOFError
         self._check_memory()
-        if time.monotonic() - (self._asked_at or 0) > self._limits.timeout:
+        if time.monotonic() - (self._asked_at or 0) > self._patience:
             if sys.platform != "win32":
                 with contextlib.suppress(psutil.Error):
                     self._process.send_signal(signal.SIGUSR2)  # Asks where it is.
                     time.sleep(_CHECK_EVERY_SECONDS)
             self._fail(
-                f"timed out: no answer in {self._limits.timeout:g} s; "
-                "if it is only slow, raise --timeout"
+                f"timed out: no answer in {self._patience:g} s; if it is only slow, raise --timeout"
             )
 
     def _check_memory(self) -> None:

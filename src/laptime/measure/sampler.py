@@ -2,7 +2,6 @@
 
 import math
 import random
-import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,8 +10,8 @@ from .cores import choose_cores
 from .runner import Pair
 
 _TURN_NS = 400_000
-# Threads take a while to wake after each change of sides.
-_THREADED_TURN_NS = 1_000_000
+# For threads, which take a while to wake, and for a pair that has many calls to make.
+_LONG_TURN_NS = 1_200_000
 # Past this, refilling the caches is a negligible part of a call.
 _LONGEST_CALL_WITH_LEAD_NS = 20_000_000
 _STILL_IMPROVING = 0.9
@@ -28,12 +27,12 @@ class _Turn(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, pair: Pair, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, pair: Pair, clock: Callable[[], float], order: random.Random) -> None:
         self.cores: list[int] = []
         self._runners = (pair.base, pair.new)
         self._parent = pair.parent
         self._clock = clock
-        self._random = random.Random()
+        self._random = order
         self._calls = [1, 1]
         self._call_ns = [math.inf, math.inf]
         self._warmup_calls = [0, 0]
@@ -41,7 +40,7 @@ class Sampler:
         self._order = (0, 1)
         self._rounds: list[tuple[_Turn, _Turn]] = []
 
-    def warm_up(self, seconds: float) -> None:
+    def warm_up(self, seconds: float, long_lived: bool = False) -> None:
         """Finds how many calls fill a turn, and goes on until neither side gets faster."""
         deadline = self._clock() + seconds
         steady = 0
@@ -49,18 +48,15 @@ class Sampler:
             if steady == 0:
                 for runner in self._runners:
                     runner.ask("start_census")
-            improved = False
-            for side, runner in enumerate(self._runners):
-                turn = _Turn(*runner.ask("turn", self._calls[side], False))
-                self._warmup_calls[side] += self._calls[side]
-                call_ns = max(turn.elapsed_ns, 1) / self._calls[side]
-                improved |= call_ns < _STILL_IMPROVING * self._call_ns[side]
-                self._call_ns[side] = min(self._call_ns[side], call_ns)
-            self._calibrate(_TURN_NS)
-            steady = 0 if improved else steady + 1
+            steady = 0 if self._warming_round() else steady + 1
             if steady >= _STEADY_TURNS or self._clock() > deadline:
                 break
         self._settle_threads()
+        # Unbound threads may have shared a core, and made the calls look far slower than they are.
+        while self._threaded and max(self._call_ns) < seconds * 1e9 and self._warming_round():
+            pass
+        self._lead = max(self._call_ns) < _LONGEST_CALL_WITH_LEAD_NS
+        self._calibrate(_LONG_TURN_NS if self._threaded or long_lived else _TURN_NS)
 
     def step(self) -> None:
         """One round. Each two rounds have both orders, so going first favours neither side."""
@@ -102,6 +98,18 @@ class Sampler:
     def _calls_before(self, side: int, round_number: int) -> int:
         return self._warmup_calls[side] + round_number * (self._calls[side] + self._lead)
 
+    def _warming_round(self) -> bool:
+        """Returns whether either side got faster."""
+        improved = False
+        for side, runner in enumerate(self._runners):
+            turn = _Turn(*runner.ask("turn", self._calls[side], False))
+            self._warmup_calls[side] += self._calls[side]
+            call_ns = max(turn.elapsed_ns, 1) / self._calls[side]
+            improved |= call_ns < _STILL_IMPROVING * self._call_ns[side]
+            self._call_ns[side] = min(self._call_ns[side], call_ns)
+        self._calibrate(_TURN_NS)
+        return improved
+
     def _calibrate(self, turn_ns: int) -> None:
         quick, slow = sorted(self._call_ns)
         # Like sides make the same calls, so a cost that comes every Nth call meets both as often.
@@ -116,5 +124,3 @@ class Sampler:
             if 0 < len(side["cores"]) <= len(self.cores):
                 runner.ask("bind", self.cores)
         self._threaded = any(side["threaded"] for side in seen)
-        self._lead = max(self._call_ns) < _LONGEST_CALL_WITH_LEAD_NS
-        self._calibrate(_THREADED_TURN_NS if self._threaded else _TURN_NS)

@@ -1,6 +1,7 @@
 """Decides how many pairs a case gets, and how long each lives."""
 
 import math
+import random
 import time
 from collections.abc import Callable
 from typing import Protocol
@@ -8,13 +9,15 @@ from typing import Protocol
 from ..results.model import Samples
 from ..results.plan import Plan
 from ..stats.judge import Judgement, Standard, judge
-from ..stats.pair import FEWEST_ROUNDS, PairSummary, summarise, unsettled_rounds
+from ..stats.pair import FEWEST_ROUNDS, PairSummary, centre, summarise, unsettled_rounds
 from .cores import waiting_on
 from .runner import Pair
 from .sampler import Sampler
 
 LONG_LIFE_CALLS = 1000
-_LONG_LIFE_ROUNDS = 100
+_LONG_LIFE_ROUNDS = 48
+# A small budget must not turn "there was no time to look" into "same".
+_LEAST_LONG_LIFE_SECONDS = 1.0
 # Shares of the budget.
 _LONG_LIFE_SHARE = 1 / 5
 _SHORT_LIFE_SHARE = 1 / 30
@@ -23,6 +26,9 @@ _WARM_UP_SHARE = 1 / 60
 
 class Subject(Protocol):
     """One case, as the schedule needs it."""
+
+    parents_differ: bool
+    """Each side has a parent of its own, whose bias no pair can cancel."""
 
     def pair(self, replicate: int, avoid: set[int]) -> Pair:
         """A new pair, from none of the parents in `avoid`."""
@@ -40,6 +46,7 @@ class Schedule:
         plan: Plan,
         standard: Standard,
         clock: Callable[[], float] = time.monotonic,
+        seed: int | None = None,
     ) -> None:
         self.samples: list[tuple[Samples, Samples]] = []
         self.judgement: Judgement | None = None
@@ -47,6 +54,7 @@ class Schedule:
         self._plan = plan
         self._standard = standard
         self._clock = clock
+        self._random = random.Random(seed)
         self._summaries: list[PairSummary] = []
         self._settling_calls = 0
         self._started = clock()
@@ -65,15 +73,16 @@ class Schedule:
 
     def add_pair(self) -> None:
         replicate, last, started = len(self.samples), self.judgement, self._clock()
-        new_parent = last is not None and last.wants_new_parent
+        new_parent = self._subject.parents_differ or (last is not None and last.wants_new_parent)
+        long_lived = last is None or (last.wants_long_pair and self.seconds < self._plan.budget)
         pair = self._subject.pair(replicate, {s.parent for s in self._summaries if new_parent})
         try:
-            sampler = Sampler(pair, self._clock)
-            sampler.warm_up(self._plan.budget * _WARM_UP_SHARE)
+            sampler = Sampler(pair, self._clock, self._random)
+            sampler.warm_up(self._plan.budget * _WARM_UP_SHARE, long_lived)
             with waiting_on(sampler.cores):
                 while sampler.calls_made < self._plan.warmup:
                     sampler.step()
-                if last is None or (last.wants_long_pair and self.seconds < self._plan.budget):
+                if long_lived:
                     samples = self._live_long(sampler)
                 else:
                     samples = self._live_briefly(sampler, cost=self._clock() - started)
@@ -88,7 +97,7 @@ class Schedule:
     def _live_long(self, sampler: Sampler) -> tuple[Samples, Samples]:
         """Lives long enough to meet rare costs, and to show how long the ratio takes to settle."""
         first, calls = sampler.rounds, self._plan.warmup + LONG_LIFE_CALLS
-        end = self._clock() + self._plan.budget * _LONG_LIFE_SHARE
+        end = self._clock() + max(_LEAST_LONG_LIFE_SECONDS, self._plan.budget * _LONG_LIFE_SHARE)
         sampler.step()
         while self._clock() < end and (
             sampler.calls_made <= calls or sampler.rounds - first < _LONG_LIFE_ROUNDS
@@ -101,14 +110,15 @@ class Schedule:
         return sampler.samples(first + max(unsettled, (sampler.rounds - first) // 10), True)
 
     def _live_briefly(self, sampler: Sampler, cost: float) -> tuple[Samples, Samples]:
-        """Lives until its own noise is small beside the threshold."""
+        """Lives until its own noise is small, or for a few times what it cost to make."""
         young = sampler.rounds
         while sampler.calls_made < self._settling_calls:
             sampler.step()
         first, started = sampler.rounds, self._clock()
         end = started + self._plan.budget * _SHORT_LIFE_SHARE
-        # A costly pair is worth more rounds. Pairs differ by more than this anyway.
-        enough = self._plan.threshold / 10
+        # Where pairs differ widely, time is better spent on more of them.
+        scatter = centre([summary.typical for summary in self._summaries]).deviation
+        enough = max(self._plan.threshold / 8, scatter / 2 if math.isfinite(scatter) else 0)
         next_look = FEWEST_ROUNDS + 2
         sampler.step()
         while self._clock() < end:
@@ -117,10 +127,10 @@ class Schedule:
                 next_look = 2 * math.ceil(next_look * 0.65)
                 summary = summarise(*sampler.samples(first))
                 calm = summary.calm_rounds >= FEWEST_ROUNDS
-                if calm and (summary.typical_error < enough or self._clock() > started + 4 * cost):
+                if calm and (summary.typical_error < enough or self._clock() > started + 2 * cost):
                     break
-        if first - young >= FEWEST_ROUNDS:
-            # A shift that does not come back was the machine's, and needs no more waiting for.
-            if not unsettled_rounds(*sampler.samples(young), self._plan.threshold / 2):
-                self._settling_calls = 0
+        # A shift that does not come back was the machine's, and needs no more waiting for.
+        waited = first - young >= FEWEST_ROUNDS
+        if waited and not unsettled_rounds(*sampler.samples(young), self._plan.threshold / 2):
+            self._settling_calls = 0
         return sampler.samples(first)

@@ -12,6 +12,14 @@ from typing import NamedTuple
 from ..errors import LaptimeError
 from . import keeper
 
+# Its input closes when laptime ends, however that happens.
+_WAIT_THEN_SWEEP = """\
+import sys
+sys.stdin.buffer.read()
+import runpy
+runpy.run_path(sys.argv[1])["sweep"](sys.argv[2])
+"""
+
 
 class Workspace(NamedTuple):
     scratch: Path
@@ -26,7 +34,7 @@ def open_workspace(variables: Mapping[str, str]) -> Iterator[Workspace]:
     except OSError as error:
         raise LaptimeError(f"cannot make a temporary folder ({error}); set TMPDIR") from None
     with subprocess.Popen(
-        [sys.executable, "-P", keeper.__file__, scratch],
+        [sys.executable, "-P", "-c", _WAIT_THEN_SWEEP, keeper.__file__, scratch],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -29,6 +29,7 @@ class Server:
         self._builder: Builder
         self._watcher: imports.Watcher
         self._timing: Timing | None = None
+        self._loud, self._nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
         self._settle(connection)
 
     def serve(self) -> None:
@@ -65,6 +66,8 @@ class Server:
         """The socket for the child follows the command."""
         _, (descriptor,), _, _ = socket.recv_fds(self._channel.socket, 1, 1)
         connection = socket.socket(fileno=descriptor)
+        generator = sys.modules.get("random")
+        state = generator and generator.getstate()
         pid = _fork()
         if pid:
             os.setpgid(pid, pid)
@@ -72,6 +75,8 @@ class Server:
         else:
             self._channel.socket.close()
             _forget_exit_handlers()
+            if generator:
+                generator.setstate(state)  # A fork reseeds it, and the sides would draw apart.
             self._settle(connection)
         return pid
 
@@ -86,8 +91,7 @@ class Server:
             if "." not in name
         ):
             return None
-        if quiet:
-            self.silence()
+        self._set_quiet(quiet)
         self._enter(recipe)
         descriptors = _open_descriptors()
         self._pad_heap()
@@ -102,11 +106,10 @@ class Server:
         return _can_fork()
 
     def build(self, case: str, quiet: bool) -> None:
-        if quiet:
-            self.silence()
+        self._set_quiet(quiet)
         self._pad_heap()
         self._timing = Timing(self._builder, case)
-        self.silence()  # Thousands of calls would flood the terminal, and time it too.
+        self._set_quiet(True)  # Thousands of calls would flood the terminal, and time it too.
 
     def libraries(self) -> dict[str, dict[str, str]]:
         return self._watcher.libraries()
@@ -115,12 +118,10 @@ class Server:
         native = {path: path for path in census.native_code() if not imports.is_ours(path)}
         return {**native, **imports.loaded_files()}, imports.library_versions()
 
-    def silence(self) -> None:
+    def _set_quiet(self, quiet: bool) -> None:
         _flush()
-        nowhere = os.open(os.devnull, os.O_WRONLY)
-        os.dup2(nowhere, 1)
-        os.dup2(nowhere, 2)
-        os.close(nowhere)
+        for descriptor in (1, 2):
+            os.dup2(self._nowhere if quiet else self._loud, descriptor)
 
     def _settle(self, connection: socket.socket) -> None:
         connection.setblocking(True)
