@@ -34,8 +34,10 @@ def model_jobs(
     from ..inputs import tensors
 
     for name, size in options.dims.items():
-        if not isinstance(size, int) or size < 0:
-            raise LaptimeError(f"dimension {name} must be a whole number, not {size!r}")
+        if not isinstance(size, int) or size < 1:
+            raise LaptimeError(
+                f"dimension {name} must be a whole number of at least 1, not {size!r}"
+            )
     files = [
         {
             side: (path, target.text)

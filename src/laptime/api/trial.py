@@ -145,6 +145,9 @@ def untimed_outcome(
     if errors:
         label = "new" if "new" in errors else "base"
         who = "both sides" if len(errors) == 2 else label
-        reason = f"{who} failed: {errors[label]}"
+        summary, newline, details = errors[label].partition("\n")
+        if suite.places[LABELS.index(label)].copy and "No such file" in summary:
+            summary += "; if git does not track that data, give it with --link"
+        reason = f"{who} failed: {summary}{newline}{details}"
         return Comparison(name=name, verdict="failed", reason=reason), measurements
     return Comparison(name=name, verdict="new" if "new" in sides else "missing"), measurements

@@ -1,9 +1,9 @@
 """`laptime compare`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-from typer import Option
+import click
+from click import option
 
 from .. import units
 from ..errors import LaptimeError
@@ -12,10 +12,9 @@ from .output import finish
 from .progress import progress_line
 
 if TYPE_CHECKING:
-    from ..api.compare import Options
     from ..api.result import CompareResult
 
-EXAMPLES = """\b
+_EPILOG = """\b
 Examples:
   laptime compare sorting.py:old sorting.py:new
   laptime compare --base-rev main benchmarks/
@@ -29,92 +28,59 @@ Exit codes:
   2  bad input, a benchmark failed, an interrupted run, or nothing to measure
   3  a case is inconclusive or missing, or none had a baseline
 """
-
 _DEFAULT = Plan()
+_THRESHOLD, _CONFIDENCE = map(units.format_share, (_DEFAULT.threshold, _DEFAULT.confidence))
 
 
-def _value(metavar: str, text: str, *names: str, default: str | None = None) -> Any:
-    return Option(*names, metavar=metavar, help=f"{text} Default: {default}." if default else text)
-
-
+@click.command(epilog=_EPILOG, no_args_is_help=True)
+@click.argument("targets", nargs=-1, metavar="TARGET...")
+@option("--base-rev", metavar="REV", help="Compare the working tree with a git revision.")
+@option("--build", metavar="CMD", help="With --base-rev: build each side, in a copy.")
+@option("--link", metavar="PATH", multiple=True, help="With --base-rev: data outside git.")
+@option("--same-benchmarks", is_flag=True, help="With --base-rev: use today's on both sides.")
+@option("--base-python", metavar="PY", help="The base side's interpreter or environment.")
+@option("--new-python", metavar="PY", help="The new side's. Default: laptime's own.")
+@option("--dim", metavar="NAME=SIZE", multiple=True, help="Set a model's dynamic dimension.")
+@option("--inputs", metavar="FILE.npz", help="Real inputs for a model.")
+@option("--threshold", metavar="PERCENT", help=f"The least change to catch. Default: {_THRESHOLD}.")
+@option("--confidence", metavar="PERCENT", help=f"For the whole suite. Default: {_CONFIDENCE}.")
+@option("--budget", metavar="TIME", help=f"For each case. Default: {_DEFAULT.budget:g}s.")
+@option(
+    "--timeout", metavar="TIME", help=f"For one call or set-up. Default: {_DEFAULT.timeout:g}s."
+)
+@option("--max-memory", metavar="SIZE", help="For one process. Default: 90% of what is free.")
+@option("--threads", metavar="N", type=int, help="Default: each framework's own count.")
+@option("--warmup", metavar="CALLS", type=int, help="The fewest warm-up calls in each process.")
+@option("--rtol", metavar="X", type=float, help="Relative tolerance. Default: by dtype.")
+@option("--atol", metavar="X", type=float, help="Absolute tolerance. Default: by dtype and scale.")
+@option("--allow-missing", is_flag=True, help="Pass although a case is only on the base side.")
+@option("--fork/--no-fork", default=True, help="Fork workers where that is safe, or never.")
+@option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+@option("--output", "-o", metavar="FILE", multiple=True, help="Save as .json, .csv or .md.")
 def compare(
-    targets: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="TARGET...",
-            help="file.py:function, package.module:function, a file or folder of bench_* "
-            "functions, or an .onnx model. Two of them, unless --base-rev or --base-python "
-            "gives the other side.",
-        ),
-    ] = None,
-    base_rev: Annotated[str | None, _value("REV", "Compare the working tree with REV.")] = None,
-    build: Annotated[str | None, _value("CMD", "With --base-rev: build each side.")] = None,
-    link: Annotated[
-        list[str] | None, _value("PATH", "With --base-rev: data that git does not track.")
-    ] = None,
-    same_benchmarks: Annotated[
-        bool,
-        Option("--same-benchmarks", help="With --base-rev: use today's benchmarks on both sides."),
-    ] = False,
-    base_python: Annotated[str | None, _value("PY", "The base side's interpreter.")] = None,
-    new_python: Annotated[
-        str | None, _value("PY", "The new side's interpreter.", default="laptime's own")
-    ] = None,
-    dim: Annotated[list[str] | None, _value("NAME=SIZE", "A model's dynamic dimension.")] = None,
-    inputs: Annotated[str | None, _value("FILE.npz", "Real inputs for a model.")] = None,
-    threshold: Annotated[
-        str | None,
-        _value(
-            "PERCENT",
-            "The smallest change that must be caught.",
-            default=units.format_share(_DEFAULT.threshold),
-        ),
-    ] = None,
-    confidence: Annotated[
-        str | None,
-        _value("PERCENT", "For the whole suite.", default=units.format_share(_DEFAULT.confidence)),
-    ] = None,
-    budget: Annotated[
-        str | None, _value("TIME", "Time for each case.", default=f"{_DEFAULT.budget:g}s")
-    ] = None,
-    timeout: Annotated[
-        str | None,
-        _value("TIME", "Fail a case whose call or set-up hangs.", default=f"{_DEFAULT.timeout:g}s"),
-    ] = None,
-    max_memory: Annotated[
-        str | None, _value("SIZE", "Fail a case that holds more.", default="90% of what is free")
-    ] = None,
-    threads: Annotated[
-        int | None, _value("N", "Threads on each side.", default="each framework's own")
-    ] = None,
-    warmup: Annotated[int | None, _value("CALLS", "The fewest warm-up calls.")] = None,
-    rtol: Annotated[
-        float | None, _value("X", "Relative tolerance for outputs.", default="by dtype")
-    ] = None,
-    atol: Annotated[
-        float | None, _value("X", "Absolute tolerance for outputs.", default="by dtype and scale")
-    ] = None,
-    allow_missing: Annotated[
-        bool, Option("--allow-missing", help="Pass although a case is only on the base side.")
-    ] = False,
-    no_fork: Annotated[
-        bool, Option("--no-fork", help="Start a new interpreter for every worker.")
-    ] = False,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
-    output: Annotated[
-        list[str] | None, _value("FILE", "Save as .json, .csv or .md.", "--output", "-o")
-    ] = None,
+    targets: tuple[str, ...],
+    base_rev: str | None,
+    base_python: str | None,
+    new_python: str | None,
+    dim: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
 ) -> None:
-    """Time two targets against each other, and give a verdict."""
-    given = targets or []
-    if base_rev is None and (build or link or same_benchmarks):
+    """Time two targets against each other, and give a verdict.
+
+    A TARGET is file.py:function, package.module:function, a file or folder of bench_* functions,
+    or an .onnx model. Give two, BASE and NEW; with --base-rev or --base-python, give any number,
+    and each side runs its own version of them.
+    """
+    for_revision = {name: options.pop(name) for name in ("build", "link", "same_benchmarks")}
+    if base_rev is None and any(for_revision.values()):
         raise LaptimeError("--build, --link and --same-benchmarks need --base-rev REV")
     if base_rev is None and base_python is None:
         if new_python is not None:
             raise LaptimeError("--new-python needs --base-python PY or --base-rev REV")
-        if len(given) != 2:
+        if len(targets) != 2:
             raise LaptimeError(
-                f"compare takes two targets, BASE and NEW, not {len(given)}; "
+                f"compare takes two targets, BASE and NEW, not {len(targets)}; "
                 "or give the other side with --base-rev or --base-python"
             )
 
@@ -122,44 +88,19 @@ def compare(
         from ..api import compare as api
 
         with progress_line() as on_progress:
-            options: Options = {
-                "threshold": threshold,
-                "confidence": confidence,
-                "budget": budget,
-                "timeout": timeout,
-                "max_memory": max_memory,
-                "threads": threads,
-                "warmup": warmup,
-                "rtol": rtol,
-                "atol": atol,
-                "allow_missing": allow_missing,
-                "fork": not no_fork,
-                "dims": _dimensions(dim or []),
-                "inputs": inputs,
-                "output": output,
-                "on_progress": on_progress,
-            }
+            options.update(dims=_dimensions(dim), on_progress=on_progress)
             if base_rev is not None:
-                return api.compare_revision(
-                    base_rev,
-                    *given,
-                    build=build,
-                    link=link or (),
-                    same_benchmarks=same_benchmarks,
-                    base_python=base_python,
-                    new_python=new_python,
-                    **options,
-                )
+                options.update(for_revision, base_python=base_python, new_python=new_python)
+                return api.compare_revision(base_rev, *targets, **options)
             if base_python is not None:
-                return api.compare_environments(
-                    base_python, *given, new_python=new_python, **options
-                )
-            return api.compare(given[0], given[1], **options)
+                options.update(new_python=new_python)
+                return api.compare_environments(base_python, *targets, **options)
+            return api.compare(targets[0], targets[1], **options)
 
     finish(run, as_json)
 
 
-def _dimensions(given: list[str]) -> dict[str, int]:
+def _dimensions(given: tuple[str, ...]) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for text in given:
         name, _, size = (part.strip() for part in text.rpartition("="))

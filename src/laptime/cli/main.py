@@ -2,39 +2,22 @@
 
 import signal
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from .. import __version__
 from ..errors import LaptimeError
 from ..tables.table import printable
-from . import compare
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-app.command(epilog=compare.EXAMPLES, no_args_is_help=True)(compare.compare)
+from .compare import compare
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"laptime {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _laptime(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def laptime() -> None:
     """A performance lab for machine-learning code."""
+
+
+laptime.add_command(compare)
 
 
 def main() -> None:
@@ -42,7 +25,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="laptime")
+        laptime(prog_name="laptime")
     except LaptimeError as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

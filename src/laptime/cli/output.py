@@ -7,8 +7,6 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
-import typer
-
 from ..errors import Interrupted, LaptimeError
 from ..tables.table import printable
 
@@ -28,7 +26,7 @@ def finish(run: "Callable[[], CompareResult]", as_json: bool) -> NoReturn:
             _show(error.result, as_json)
         raise
     _show(result, as_json)
-    raise typer.Exit(result.exit_code)
+    sys.exit(result.exit_code)
 
 
 def _show(result: "CompareResult", as_json: bool) -> None:

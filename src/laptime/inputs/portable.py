@@ -13,7 +13,7 @@ import struct
 import sys
 import types
 from collections import deque
-from collections.abc import Callable, Hashable, Mapping, MappingView, Sequence, Set
+from collections.abc import Callable, Mapping, MappingView, Sequence, Set
 from typing import Any, NamedTuple
 
 ARRAY, TEXT, OPAQUE = "array", "text", "opaque"
@@ -93,7 +93,7 @@ class _Converter:
                 return items
             return [self.convert(item, depth) for item in items]
         kind = type(value)
-        if kind.__module__.partition(".")[0] in _EQUAL_WHEN_TEXT_IS and isinstance(value, Hashable):
+        if kind.__module__.partition(".")[0] in _EQUAL_WHEN_TEXT_IS and kind.__hash__ is not None:
             exact = value.as_integer_ratio() if kind.__name__ == "Decimal" else value
             return (TEXT, kind.__name__, str(exact))
         if (fields := _fields(value)) is not None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, median
+from statistics import median
 from typing import Literal, NamedTuple
 
 from .interval import Interval, fewest_values, sequential_interval
@@ -12,6 +12,8 @@ Answer = Literal["faster", "slower", "same", "inconclusive"]
 
 # Long-lived pairs by which "the mean departs from the typical round" must lead before it is real.
 _CONFIRMING_LEAD = 3
+# The F ratio past which parents are counted in place of pairs; a false alarm costs only time.
+_PARENT_EFFECT = 2.5
 
 
 class Standard(NamedTuple):
@@ -108,19 +110,26 @@ def _rare_cost_lead(long_lived: Sequence[PairSummary], threshold: float) -> int:
 
 
 def _inherited(values: Sequence[float], parents: Sequence[int], threshold: float) -> list[float]:
-    """One value for each parent, if the ratio plainly depends on the parent; else none."""
-    families: dict[int, list[float]] = {}
-    for parent, value in zip(parents, values, strict=True):
-        families.setdefault(parent, []).append(value)
+    """One value for each parent, if the ratio may depend on the parent; else none.
+
+    An analysis of variance on ranks, so that one stray pair cannot hide it.
+    """
+    ordered = sorted(range(len(values)), key=values.__getitem__)
+    families: dict[int, list[int]] = {}
+    for rank, index in enumerate(ordered):
+        families.setdefault(parents[index], []).append(rank)
     spare = len(values) - len(families)
-    if len(families) < 2 or spare < 2:
+    if len(families) < 2 or not spare:
         return []
-    means = [fmean(family) for family in families.values()]
-    overall = fmean(values)
-    groups = list(zip(families.values(), means, strict=True))
-    between = sum(len(family) * (mean - overall) ** 2 for family, mean in groups) / (len(means) - 1)
-    within = sum((value - mean) ** 2 for family, mean in groups for value in family) / spare
-    return means if between > 10 * within and max(means) - min(means) > threshold / 2 else []
+    total = len(values) * (len(values) ** 2 - 1) / 12
+    within = sum(
+        sum(rank**2 for rank in ranks) - sum(ranks) ** 2 / len(ranks) for ranks in families.values()
+    )
+    ruled_out = (total - within) / (len(families) - 1) <= _PARENT_EFFECT * within / spare
+    if spare >= 3 and ruled_out:
+        return []
+    centres = [median(values[ordered[rank]] for rank in ranks) for ranks in families.values()]
+    return centres if max(centres) - min(centres) > threshold / 2 else []
 
 
 def _more_evidence(interval: Interval, standard: Standard) -> float | None:

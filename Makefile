@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test bench
+
+demo: .venv-demo/installed
+	.venv-demo/bin/laptime compare examples/distances.py:broadcast examples/distances.py:matmul
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+# SECTIONS picks rows; see docs/benchmarks.md.
+bench: .venv/installed
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[peers]"
+	$(BIN)/python -m compileall -q src
+	$(BIN)/python benchmarks/run.py $(SECTIONS)
+
+.venv-demo/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet -c constraints.txt -e .
+	touch $@
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[all,dev]"
+	$(BIN)/python -m compileall -q src
+	touch $@

@@ -1,0 +1,118 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from laptime.backends.variables import NO_TELEMETRY
+
+os.environ.update(NO_TELEMETRY)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+LAPTIME = str(Path(sys.executable).with_name("laptime"))
+# Real timings are held only to effects too large to miss: five times, against half again.
+LOOSE = ("--threshold", "50%", "--budget", "5s")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("LAPTIME_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"no test may skip here: {report.longrepr}"
+    return report
+
+
+def require(program):
+    if shutil.which(program) is None:
+        pytest.skip(f"{program} is not installed")
+
+
+class Project:
+    """A user's folder, and laptime run in it."""
+
+    def __init__(self, root):
+        self.root = root
+        self.temporary = root.parent / "temporary"
+        self.temporary.mkdir(exist_ok=True)
+        self.variables = {**os.environ, "TMPDIR": str(self.temporary)}
+        self.variables.pop("PYTHONDONTWRITEBYTECODE", None)
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def start(self, *command, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.root} | options
+        return subprocess.Popen(list(map(str, command)), env=self.variables, text=True, **options)
+
+    def run(self, *command, **options):
+        process = self.start(*command, **options)
+        out, err = process.communicate(timeout=300)
+        return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+    def compare(self, *arguments, **options):
+        return self.run(LAPTIME, "compare", *LOOSE, *arguments, **options)
+
+    def report(self, *arguments, code=0, **options):
+        """The JSON document, with its comparisons by name under "cases"."""
+        done = self.compare(*arguments, "--json", **options)
+        assert done.returncode == code, done.stdout + done.stderr
+        document = json.loads(done.stdout)
+        cases = {case["name"]: case for case in document["comparisons"]}
+        return document | {"cases": cases, "stderr": done.stderr}
+
+    def case(self, *arguments, **options):
+        (case,) = self.report(*arguments, **options)["comparisons"]
+        return case
+
+    def refusal(self, *arguments):
+        """The one line with which bad input is refused."""
+        done = self.compare(*arguments)
+        assert (done.returncode, done.stdout) == (2, ""), done.stdout + done.stderr
+        assert done.stderr.startswith("error: ") and done.stderr.count("\n") == 1, done.stderr
+        return done.stderr
+
+    def git(self, *arguments):
+        who = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+        done = self.run("git", *who, "-c", "protocol.file.allow=always", *arguments)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def commit(self):
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--message", "a commit")
+
+    def environment(self, name, **modules):
+        """A virtual environment that has these modules installed, and no laptime."""
+        folder = self.root.parent / name
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+        (site,) = folder.glob("lib/*/site-packages")
+        for module, text in modules.items():
+            (site / f"{module}.py").write_text(textwrap.dedent(text))
+        return folder / "bin" / "python", site
+
+
+@pytest.fixture
+def project(tmp_path):
+    root = tmp_path / "my prójéct"
+    root.mkdir()
+    return Project(root)
+
+
+@pytest.fixture
+def repository(project):
+    require("git")
+    project.git("init", "--quiet")
+    return project
+
+
+def verdicts(report):
+    return {name: case["verdict"] for name, case in report["cases"].items()}
