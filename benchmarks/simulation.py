@@ -79,7 +79,7 @@ class _Process:
             return {"threaded": False, "cores": [], "has_children": False}
         calls, lead = arguments
         slowdown = self._bias * self._machine.slowdown()
-        first, rest = (round(self._call(count) * slowdown) for count in (int(lead), calls))
+        first, rest = (round(self._call(count) * slowdown) for count in (lead, calls))
         self._machine.now += (first + rest) / 1e9
         return first, rest, 0, 0, first + rest
 

@@ -180,6 +180,26 @@ def test_variables_set_before_an_import_take_effect(project):
     assert os.cpu_count() == 1 or "thread counts differ" in warnings[0]
 
 
+def test_a_case_may_set_variables_for_a_library_that_another_case_imported(project):
+    project.write(
+        "lazy.py",
+        """
+        import os, sys
+        import laptime
+        def bench_plain():
+            import numpy
+            sum(range(5000))
+        def configure():
+            assert "numpy" not in sys.modules
+            os.environ["OPENBLAS_NUM_THREADS"] = "1"
+            import numpy
+        @laptime.bench(setup=configure)
+        def bench_configured(): sum(range(5000))
+        """,
+    )
+    assert set(verdicts(project.report("lazy.py", "lazy.py")).values()) == {"same"}
+
+
 def test_work_on_threads_that_come_and_go_keeps_all_cores(project):
     project.write(
         "pool.py",

@@ -38,16 +38,16 @@ def test_each_fault_fails_its_own_case_and_the_suite_goes_on(project):
         def bench_is_killed(): os.kill(os.getpid(), signal.SIGKILL)
         def bench_hangs(): time.sleep(600)
         def bench_asks_too_much(): bytearray(2**60)
-        def bench_leaks(): hoard.append(b"x" * 5_000_000)
+        def bench_leaks(): hoard.append(b"x" * 20_000_000)
         def bench_reads_input(): input()
         def bench_wants_arguments(size): pass
         def bench_fine(): sum(range(5000))
         """,
     )
-    limits = ("--timeout", "2s", "--max-memory", "300MB")
+    limits = ("--timeout", "2s", "--max-memory", "100MB")
     report = project.report("faults.py", "faults.py", *limits, code=2)
     assert report["cases"].pop("bench_fine")["verdict"] == "same"
-    assert set(verdicts(report).values()) == {"failed"}
+    assert verdicts(report) == dict.fromkeys(report["cases"], "failed")
     for name, parts in {
         "raises": ["ValueError: bad shape", 'faults.py", line 3, in inner'],
         "raises_late": ["AssertionError"],

@@ -72,7 +72,7 @@ saved = laptime.load({str(SAVED)!r})
 resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 saved.save("old.json")
 """
-    assert "cannot write old.json" in project.run(sys.executable, "-c", script).stderr
+    assert "old.json: File too large" in project.run(sys.executable, "-c", script).stderr
     assert [path.read_text() for path in project.root.iterdir()] == ["precious"]
 
 

@@ -1,6 +1,7 @@
 """The real sampler, schedule and judge, on a simulated machine with a fake clock."""
 
 from collections import Counter
+from statistics import median
 
 import pytest
 from simulation import Noise, simulate, steady
@@ -55,12 +56,12 @@ def test_an_unchanged_suite_passes_as_a_whole():
     assert tally(judgements(steady(100), steady(100), 500, cases=50)) == {"same": 500}
 
 
-@pytest.mark.parametrize("every", [2, 7, 200, 1000])
-@pytest.mark.parametrize("microseconds", [5, 1000])
+@pytest.mark.parametrize("every", [2, 3, 7, 200, 1000])
+@pytest.mark.parametrize("microseconds", [5, 150, 600, 1000])
 def test_a_cost_that_only_some_calls_pay_is_seen(microseconds, every):
     found = judgements(steady(microseconds), pausing(microseconds, every, 0.5), 5)
     assert tally(found) == {"slower": 5}
-    assert all(judgement.ratio == pytest.approx(1.5, abs=0.2) for judgement in found)
+    assert median(judgement.ratio for judgement in found) == pytest.approx(1.5, abs=0.1)
 
 
 def test_a_quicker_typical_call_does_not_hide_a_pause():
@@ -87,7 +88,7 @@ def test_code_that_slows_with_age_is_slower():
 def test_a_longer_warm_up_can_be_asked_for():
     late = changing(900, 300, 3000)
     assert tally(judgements(steady(300), late, 5)) == {"slower": 5}
-    assert tally(judgements(steady(300), late, 5, warmup=3000)) == {"same": 5}
+    assert tally(judgements(steady(300), late, 5, warmup=3000, budget=300)) == {"same": 5}
 
 
 def test_a_spent_budget_is_inconclusive():

@@ -23,6 +23,21 @@ MOST_CASES = 10_000
 Function = Callable[..., Any]
 
 
+@cache
+def _threadpoolctl() -> Any:
+    """laptime's own copy, by its path: the side's interpreter need not have one.
+
+    Loaded only after the timing, since it sets a variable that OpenMP reads.
+    """
+    path = os.environ.get(THREADPOOLCTL)
+    if not path:
+        return importlib.import_module("threadpoolctl")
+    spec: Any = importlib.util.spec_from_file_location("_laptime_threadpoolctl", path)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 class Functions:
     """A builder over named functions; each has a case for every combination of its parameters."""
 
@@ -89,18 +104,6 @@ def native_pools() -> dict[str, int]:
         kind = pool["internal_api"]
         pools[kind] = max(pools.get(kind, 0), pool["num_threads"] or 0)
     return pools
-
-
-@cache
-def _threadpoolctl() -> Any:
-    """laptime's own copy, by its path: the side's interpreter need not have one."""
-    path = os.environ.get(THREADPOOLCTL)
-    if not path:
-        return importlib.import_module("threadpoolctl")
-    spec: Any = importlib.util.spec_from_file_location("_laptime_threadpoolctl", path)
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]

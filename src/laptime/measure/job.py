@@ -30,7 +30,10 @@ class Job:
     """What both sides import before they do anything else, so a parent may do it for them."""
     learned: dict[str, dict[str, str]] = field(default_factory=dict)
     """The libraries that both went on to import, each with the variables they had set by then."""
+    learned_at_load: int = 0
+    """How many of those the source itself imported; its cases imported the rest."""
     preloads: bool = True
+    cases_set_variables: bool = False
 
     @property
     def pythons(self) -> list[str]:

@@ -27,6 +27,9 @@ class _Loaded:
     workers: list[Worker] = field(default_factory=list)
     found: list[Cases | SideFailed] = field(default_factory=lambda: [{}, {}])
     worth_keeping: bool = True
+    kept: bool = False
+    learned: int = 0
+    """How many of the job's libraries its workers have."""
 
     def pair(self) -> Pair:
         return Pair(self.workers[0], self.workers[1], self.parent)
@@ -48,6 +51,7 @@ class Nursery:
         if len(loaded.workers) == 2:
             self._kept[0] = loaded
             self.learn_libraries(job, loaded.pair())
+            job.learned_at_load = loaded.learned = len(job.learned)
         else:
             close_all(loaded.workers)
         return loaded.found
@@ -65,43 +69,58 @@ class Nursery:
             for found in loaded.found:
                 if isinstance(found, SideFailed):
                     raise found
-            if more_cases and self._can_keep(loaded, replicate):
+            if more_cases and self._can_keep(loaded, job, replicate):
                 workers = [worker.fork() for worker in workers]
                 self._kept[replicate] = loaded
-            for worker in workers:
-                worker.ask("build", case, replicate > 0)
+            set_variables = [worker.ask("build", case, replicate > 0) for worker in workers]
         except BaseException:
             close_all(workers)
             raise
+        job.cases_set_variables |= any(set_variables)
+        if job.cases_set_variables and len(job.learned) > job.learned_at_load:
+            # They may be meant for a library that was imported ahead because of another case.
+            job.learned = dict(list(job.learned.items())[: job.learned_at_load])
+            close_all(workers)
+            self._start_afresh()
+            return self.pair(job, case, replicate, avoid, more_cases)
         return Pair(workers[0], workers[1], loaded.parent)
 
     def learn_libraries(self, job: Job, pair: Pair) -> None:
         """Lets parents import what both sides imported under the same variables."""
-        if job.preloads:
+        if job.preloads and not job.cases_set_variables:
             base, new = (runner.ask("libraries") for runner in (pair.base, pair.new))
             job.learned |= {name: seen for name, seen in base.items() if new.get(name) == seen}
 
     def close(self) -> None:
         self._parents.close()
 
-    def _turn_to(self, job: Job) -> None:
+    def _turn_to(self, job: Job | None) -> None:
         if job is not self._job:
             for loaded in self._kept.values():
                 close_all(loaded.workers)
             self._job, self._kept = job, {}
 
-    def _can_keep(self, loaded: _Loaded, replicate: int) -> bool:
-        return (
-            loaded.worth_keeping
-            and replicate < _MOST_KEPT_PAIRS
-            and self._parents.has_room()
-            and all(worker.ask("can_fork") for worker in loaded.workers)
+    def _start_afresh(self) -> None:
+        job = self._job
+        self._turn_to(None)
+        self._turn_to(job)
+        self._parents.disband()
+
+    def _can_keep(self, loaded: _Loaded, job: Job, replicate: int) -> bool:
+        if not loaded.worth_keeping or replicate >= _MOST_KEPT_PAIRS:
+            return False
+        if loaded.kept and loaded.learned == len(job.learned):
+            return True
+        loaded.learned = len(job.learned)
+        loaded.kept = self._parents.has_room() and all(
+            worker.ask("preload", *job.preload_arguments()) for worker in loaded.workers
         )
+        return loaded.kept
 
     def _load(self, job: Job, avoid: set[int], quiet: bool) -> _Loaded:
         started = time.monotonic()
         workers, parent = self._parents.workers(job, avoid)
-        loaded = _Loaded(parent, worth_keeping=self._parents.may_fork)
+        loaded = _Loaded(parent, worth_keeping=self._parents.may_fork, learned=len(job.learned))
         recipes = {side: recipe for side, recipe in enumerate(job.recipes) if recipe}
         # One after the other: set-up may write a file and read it back.
         for (side, recipe), worker in zip(recipes.items(), workers, strict=True):
@@ -115,7 +134,7 @@ class Nursery:
             if reply is None:
                 close_all(workers)
                 job.first_imports, job.learned, job.preloads = [], {}, False
-                self._parents.disband()
+                self._start_afresh()
                 return self._load(job, avoid, quiet)
             loaded.workers.append(worker)
             loaded.found[side] = reply["cases"]

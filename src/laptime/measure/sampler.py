@@ -9,9 +9,12 @@ from ..results.model import Samples
 from .cores import choose_cores
 from .runner import Pair
 
-_TURN_NS = 400_000
-# For threads, which take a while to wake, and for a pair that has many calls to make.
-_LONG_TURN_NS = 1_200_000
+_TURN_NS = 300_000
+# Threads take a while to wake after each change of sides.
+_THREADED_TURN_NS = 1_200_000
+# A long-lived pair has many calls to make, and makes most of them in leads, which saves changes of
+# side. Its rounds stay as short as any other pair's, so that they miss the same rare costs.
+_LONG_LEAD_NS = 1_200_000
 # Past this, refilling the caches is a negligible part of a call.
 _LONGEST_CALL_WITH_LEAD_NS = 20_000_000
 _STILL_IMPROVING = 0.9
@@ -36,7 +39,8 @@ class Sampler:
         self._calls = [1, 1]
         self._call_ns = [math.inf, math.inf]
         self._warmup_calls = [0, 0]
-        self._lead = self._threaded = False
+        self._leads = [0, 0]
+        self._threaded = False
         self._order = (0, 1)
         self._rounds: list[tuple[_Turn, _Turn]] = []
 
@@ -55,15 +59,16 @@ class Sampler:
         # Unbound threads may have shared a core, and made the calls look far slower than they are.
         while self._threaded and max(self._call_ns) < seconds * 1e9 and self._warming_round():
             pass
-        self._lead = max(self._call_ns) < _LONGEST_CALL_WITH_LEAD_NS
-        self._calibrate(_LONG_TURN_NS if self._threaded or long_lived else _TURN_NS)
+        self._calls = self._calls_in(_THREADED_TURN_NS if self._threaded else _TURN_NS)
+        if max(self._call_ns) < _LONGEST_CALL_WITH_LEAD_NS:
+            self._leads = self._calls_in(_LONG_LEAD_NS) if long_lived else [1, 1]
 
     def step(self) -> None:
         """One round. Each two rounds have both orders, so going first favours neither side."""
         swap = len(self._rounds) % 2 == 1 or self._random.random() < 0.5
         self._order = (self._order[1], self._order[0]) if swap else self._order
         turns = {
-            side: _Turn(*self._runners[side].ask("turn", self._calls[side], self._lead))
+            side: _Turn(*self._runners[side].ask("turn", self._calls[side], self._leads[side]))
             for side in self._order
         }
         self._rounds.append((turns[0], turns[1]))
@@ -86,7 +91,8 @@ class Sampler:
                 parent=self._parent,
                 calls=self._calls[side],
                 round_ns=tuple(turn.ns for turn in turns),
-                lead_ns=tuple(turn.lead_ns for turn in turns if self._lead),
+                lead_calls=self._leads[side],
+                lead_ns=tuple(turn.lead_ns for turn in turns if self._leads[side]),
                 contended_ns=tuple(turn.contended_ns for turn in turns if self._threaded),
                 removed_ns=sum(turn.removed_ns for turn in turns),
                 warmup_calls=self._calls_before(side, skip),
@@ -96,25 +102,25 @@ class Sampler:
         return of(0), of(1)
 
     def _calls_before(self, side: int, round_number: int) -> int:
-        return self._warmup_calls[side] + round_number * (self._calls[side] + self._lead)
+        return self._warmup_calls[side] + round_number * (self._calls[side] + self._leads[side])
 
     def _warming_round(self) -> bool:
         """Returns whether either side got faster."""
         improved = False
         for side, runner in enumerate(self._runners):
-            turn = _Turn(*runner.ask("turn", self._calls[side], False))
+            turn = _Turn(*runner.ask("turn", self._calls[side], 0))
             self._warmup_calls[side] += self._calls[side]
             call_ns = max(turn.elapsed_ns, 1) / self._calls[side]
             improved |= call_ns < _STILL_IMPROVING * self._call_ns[side]
             self._call_ns[side] = min(self._call_ns[side], call_ns)
-        self._calibrate(_TURN_NS)
+        self._calls = self._calls_in(_TURN_NS)
         return improved
 
-    def _calibrate(self, turn_ns: int) -> None:
+    def _calls_in(self, turn_ns: int) -> list[int]:
         quick, slow = sorted(self._call_ns)
         # Like sides make the same calls, so a cost that comes every Nth call meets both as often.
         paces = [slow, slow] if slow < 2 * quick else self._call_ns
-        self._calls = [max(1, round(turn_ns / pace)) for pace in paces]
+        return [max(1, round(turn_ns / pace)) for pace in paces]
 
     def _settle_threads(self) -> None:
         seen = [runner.ask("end_census") for runner in self._runners]

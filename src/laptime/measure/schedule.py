@@ -103,7 +103,8 @@ class Schedule:
             sampler.calls_made <= calls or sampler.rounds - first < _LONG_LIFE_ROUNDS
         ):
             sampler.step()
-        unsettled = unsettled_rounds(*sampler.samples(first), self._plan.threshold)
+        final = max(FEWEST_ROUNDS, (sampler.rounds - first) // 4)
+        unsettled = unsettled_rounds(*sampler.samples(first), self._plan.threshold, final)
         if unsettled:
             self._settling_calls = min(s.warmup_calls for s in sampler.samples(first + unsettled))
         # The first tenth may hold a one-off cost, such as compiling, which is not a rare cost.
@@ -119,7 +120,7 @@ class Schedule:
         # Where pairs differ widely, time is better spent on more of them.
         scatter = centre([summary.typical for summary in self._summaries]).deviation
         enough = max(self._plan.threshold / 8, scatter / 2 if math.isfinite(scatter) else 0)
-        next_look = FEWEST_ROUNDS + 2
+        next_look = FEWEST_ROUNDS
         sampler.step()
         while self._clock() < end:
             sampler.step()
@@ -131,6 +132,8 @@ class Schedule:
                     break
         # A shift that does not come back was the machine's, and needs no more waiting for.
         waited = first - young >= FEWEST_ROUNDS
-        if waited and not unsettled_rounds(*sampler.samples(young), self._plan.threshold / 2):
+        if waited and not unsettled_rounds(
+            *sampler.samples(young), self._plan.threshold / 2, sampler.rounds - first
+        ):
             self._settling_calls = 0
         return sampler.samples(first)

@@ -31,8 +31,9 @@ class Samples(Struct, frozen=True, kw_only=True):
     calls: int
     """Calls in each round."""
     round_ns: tuple[int, ...]
+    lead_calls: int = 0
+    """Calls before each round, which refill the caches. They count only toward the mean."""
     lead_ns: tuple[int, ...] = ()
-    """The one call before each round that refills the caches, where there was one."""
     contended_ns: tuple[int, ...] = ()
     """For work on several threads: how long they waited for a core in each round and its lead."""
     removed_ns: int = 0

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 # The mixture's prior precision. A small one is tightest at five to ten values, where most runs end.
 _PRECISION = 0.1
+# The bound is exact only for an untrimmed mean; this makes it hold in simulation for a trimmed one.
+_TRIMMING_PENALTY = 4
 
 
 class Interval(NamedTuple):
@@ -26,13 +28,12 @@ class Interval(NamedTuple):
 def sequential_interval(values: Sequence[float], error_rate: float) -> Interval:
     """The centre of independent values; the chance that any look misses it is `error_rate`."""
     ordered = sorted(values)
-    # About a fifth from each end, but none of the first few: five must all agree to count.
-    cut = max(0, (len(ordered) - 3) // 5)
+    cut = _cut(len(ordered))
     kept = ordered[cut : len(ordered) - cut]
     winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
     centre = fmean(winsorised)
     deviation = math.sqrt(sum((value - centre) ** 2 for value in winsorised) / len(kept))
-    factor = _radius_in_deviations(len(kept), error_rate)
+    factor = _radius_in_deviations(len(ordered), error_rate)
     radius = factor * deviation if math.isfinite(factor) else math.inf
     estimate = fmean(kept)
     return Interval(estimate, estimate - radius, estimate + radius)
@@ -41,12 +42,19 @@ def sequential_interval(values: Sequence[float], error_rate: float) -> Interval:
 def fewest_values(error_rate: float) -> int:
     """How many values give an interval narrow enough to be of use."""
     count = 5
-    while _radius_in_deviations(count - 2 * ((count - 3) // 5), error_rate) > 6:
+    while _radius_in_deviations(count, error_rate) > 6:
         count += 1
     return count
 
 
+def _cut(count: int) -> int:
+    """About a fifth from each end, but none of the first few: five must all agree to count."""
+    return max(0, (count - 3) // 5)
+
+
 def _radius_in_deviations(count: int, error_rate: float) -> float:
+    if cut := _cut(count):
+        count, error_rate = count - 2 * cut, error_rate / _TRIMMING_PENALTY
     spread = (count + _PRECISION) / _PRECISION
     bound = (spread / error_rate**2) ** (1 / count)
     return math.sqrt(spread * (bound - 1) / (spread - bound)) if bound < spread else math.inf

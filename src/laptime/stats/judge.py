@@ -6,7 +6,7 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from .interval import Interval, fewest_values, sequential_interval
-from .pair import PairSummary
+from .pair import PairSummary, centre
 
 Answer = Literal["faster", "slower", "same", "inconclusive"]
 
@@ -48,7 +48,8 @@ class Judgement(NamedTuple):
 def judge(pairs: Sequence[PairSummary], standard: Standard) -> Judgement:
     """May be asked after every pair: stopping at the first verdict keeps the error rate."""
     long_lived = [pair for pair in pairs if pair.long_lived]
-    lead = _rare_cost_lead(long_lived, standard.threshold)
+    gaps = _gaps(pairs, standard.threshold)
+    lead = _rare_cost_lead(gaps)
     on_mean_time = lead >= _CONFIRMING_LEAD
     rare_costs_open = not on_mean_time and (lead > 0 or not long_lived)
     used = long_lived if on_mean_time else pairs
@@ -60,7 +61,7 @@ def judge(pairs: Sequence[PairSummary], standard: Standard) -> Judgement:
     low, high = low - standard.allowance, high + standard.allowance
     if rare_costs_open:
         # Until they are confirmed or cleared, the truth may lie with either kind of ratio.
-        gaps = [pair.mean - pair.typical for pair in long_lived] or [-math.inf, math.inf]
+        gaps = gaps or [-math.inf, math.inf]
         low, high = low + min(0, *gaps), high + max(0, *gaps)
     interval = Interval(estimate, low, high)
     fewest = fewest_values(standard.error_rate)
@@ -94,16 +95,29 @@ def classify(interval: Interval, threshold: float) -> Answer:
     return "same" if -whole < low and high < whole else "inconclusive"
 
 
-def _rare_cost_lead(long_lived: Sequence[PairSummary], threshold: float) -> int:
-    """By how many pairs a gap between mean and typical ratio, always the same way, is ahead.
+def _gaps(pairs: Sequence[PairSummary], threshold: float) -> list[float]:
+    """For each long-lived pair, how far its mean is from typical rounds; 0 if it agrees."""
+    overall = centre([pair.typical for pair in pairs])
+    slack = abs(overall.value) / 10
+    gaps = []
+    for pair in (pair for pair in pairs if pair.long_lived):
+        own, others = pair.mean - pair.typical, pair.mean - overall.value
+        if abs(own) > max(threshold / 2, slack):
+            gaps.append(own)
+        else:  # It may have changed with age, which short-lived pairs never reach.
+            gaps.append(others * (abs(others) > max(threshold, slack, 3 * overall.deviation)))
+    return gaps
+
+
+def _rare_cost_lead(gaps: Sequence[float]) -> int:
+    """By how many the pairs with a gap, all the same way, outnumber those with none.
 
     A cost in the code comes back in every long-lived pair; a hiccup of the machine does not.
     """
     above = below = 0
-    for pair in long_lived:
-        gap, tolerance = pair.mean - pair.typical, max(threshold / 2, abs(pair.typical) / 10)
-        above += 1 if gap > tolerance else -1
-        below += 1 if gap < -tolerance else -1
+    for gap in gaps:
+        above += (gap > 0) - (gap == 0)
+        below += (gap < 0) - (gap == 0)
         if max(above, below) >= _CONFIRMING_LEAD:
             break
     return max(above, below)

@@ -67,11 +67,10 @@ def log_times(samples: Samples) -> list[float]:
     return [math.log(max(time, 1) / samples.calls) for time in samples.round_ns]
 
 
-def unsettled_rounds(base: Samples, new: Samples, tolerance: float) -> int:
+def unsettled_rounds(base: Samples, new: Samples, tolerance: float, final_rounds: int) -> int:
     """How many rounds pass before the ratio reaches its final level, as a cache or a JIT warms."""
     ratios = [b - a for a, b in zip(log_times(base), log_times(new), strict=True)]
     block = max(FEWEST_ROUNDS, len(ratios) // 40)
-    final_rounds = max(FEWEST_ROUNDS, len(ratios) // 4)
     final = centre(ratios[-final_rounds:])
     start = 0
     while start + block <= len(ratios) - final_rounds:
@@ -80,7 +79,7 @@ def unsettled_rounds(base: Samples, new: Samples, tolerance: float) -> int:
             break
         start += block
     # The block that passed may still begin with a few unsettled rounds.
-    return min(start + block // 2, len(ratios) - final_rounds) if start else 0
+    return min(start + block, len(ratios) - final_rounds) if start else 0
 
 
 def lost_share(samples: Sequence[Samples]) -> float:
@@ -94,7 +93,7 @@ def lost_share(samples: Sequence[Samples]) -> float:
 
 
 def calls_made(samples: Samples) -> int:
-    return samples.calls * len(samples.round_ns) + len(samples.lead_ns)
+    return (samples.lead_calls + samples.calls) * len(samples.round_ns)
 
 
 def _turn_ns(samples: Samples) -> Sequence[int]:

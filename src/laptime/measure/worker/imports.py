@@ -53,7 +53,7 @@ def loaded_files() -> dict[str, str]:
 def library_versions() -> dict[str, str]:
     versions = {"python": sys.version.split()[0]}
     for name, path in loaded_files().items():
-        if "." not in name and "-packages" in path:
+        if "." not in name and name[0] != "_" and "-packages" in path:
             version = _namespace(sys.modules[name]).get("__version__")
             versions[name] = str.__str__(version) if isinstance(version, str) else ""
     return versions

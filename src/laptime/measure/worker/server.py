@@ -102,14 +102,14 @@ class Server:
             "shareable": _open_descriptors() <= descriptors and not census.children(),
         }
 
-    def can_fork(self) -> bool:
-        return _can_fork()
-
-    def build(self, case: str, quiet: bool) -> None:
+    def build(self, case: str, quiet: bool) -> bool:
+        """Returns whether the case's set-up or first call changed the environment."""
         self._set_quiet(quiet)
         self._pad_heap()
+        variables = dict(os.environ)
         self._timing = Timing(self._builder, case)
         self._set_quiet(True)  # Thousands of calls would flood the terminal, and time it too.
+        return os.environ != variables
 
     def libraries(self) -> dict[str, dict[str, str]]:
         return self._watcher.libraries()

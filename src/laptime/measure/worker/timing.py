@@ -21,10 +21,10 @@ class Timing:
         self._bindable: list[int] = []
         self.start_census()
 
-    def turn(self, calls: int, lead: bool) -> tuple[int, int, int, int, int]:
+    def turn(self, calls: int, lead_calls: int) -> tuple[int, int, int, int, int]:
         """The lead's time, the calls' time, the removed and contended time, and all that passed."""
         start = perf_counter_ns()
-        first = self._stopwatch.time(self._workload, 1) if lead else (0, 0, 0)
+        first = self._stopwatch.time(self._workload, lead_calls) if lead_calls else (0, 0, 0)
         rest = self._stopwatch.time(self._workload, calls)
         elapsed = perf_counter_ns() - start - first[1] - rest.removed_ns
         self._working_ns += elapsed
@@ -69,7 +69,7 @@ class Timing:
         census.wait_for_pools_to_sleep()
         self.start_census()
         while self._working_ns < _RECOUNT_NS:
-            self.turn(1, False)
+            self.turn(1, 0)
         return self._busy_threads()
 
     def _busy_threads(self) -> int | None:
