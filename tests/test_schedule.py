@@ -108,6 +108,11 @@ def test_the_budget_stretches_to_the_few_calls_of_a_slow_case():
     assert [len(base.round_ns) for base, _ in schedule.samples] == [1] * 5
 
 
+def test_a_wide_interval_is_sharpened_after_the_verdict():
+    runs = [simulate(steady(100), steady(300), seed, Noise(process=0.03)) for seed in range(20)]
+    assert median(len(run.samples) for run in runs) > 7 and max(run.seconds for run in runs) < 5
+
+
 def test_times_are_for_one_call_however_unlike_the_sides_are():
     judgement = simulate(steady(2000), steady(0.5), 0, Noise(drift=0)).judgement
     assert (judgement.base_ns, judgement.new_ns) == pytest.approx((2e6, 500), rel=0.03)

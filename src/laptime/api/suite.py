@@ -66,16 +66,16 @@ def add_shared_targets(suite: Suite, targets: Sequence[Target], models: ModelOpt
         if target.path and not any(place.locate(target.path).exists() for place in suite.places):
             raise not_found(target)
         alone = len(targets) == 1
-        where = _relative(target.path) if target.path else target.module
+        where = _where(target)
         if target.kind == "benchmarks":
             lead = (
                 ""
                 if alone or where == "."
                 else f"{where}{'/' if _is_folder(target, suite) else ':'}"
             )
-            chosen.append(((target, target), str(where), lead))
+            chosen.append(((target, target), where, lead))
         else:
-            name = f"{where}:{target.function}" if target.function else str(where)
+            name = f"{where}:{target.function}" if target.function else where
             chosen.append(((target, target), (alone and target.function) or name, ""))
     _add(suite, chosen, models, needs_both=False)
 
@@ -140,6 +140,10 @@ def _is_folder(target: Target, suite: Suite) -> bool:
     return path is not None and any(place.locate(path).is_dir() for place in suite.places)
 
 
-def _relative(path: Path) -> str:
-    cwd = Path.cwd().resolve()
+def _where(target: Target) -> str:
+    """Its module or its path, relative if it can be, and with links left as they were typed."""
+    if target.module:
+        return target.module
+    typed = target.text.rpartition(":")[0].rstrip(":") if target.function else target.text
+    path, cwd = Path(os.path.abspath(typed)), Path.cwd()
     return (path.relative_to(cwd) if path.is_relative_to(cwd) else path).as_posix()

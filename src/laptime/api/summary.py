@@ -106,7 +106,13 @@ def _case_sentence(comparison: Comparison, threshold: float) -> str:
         case "slower" | "faster" if ratio and low and high:
             factors = (ratio, low, high) if ratio > 1 else (1 / ratio, 1 / high, 1 / low)
             # Enough digits to show that the interval leaves out 1.
-            decimals = 3 if factors[0] < 1.03 or factors[1] < 1.01 else 2 if factors[0] < 10 else 1
+            decimals = (
+                3
+                if factors[0] < 1.03 or min(factors[1] - 1, factors[2] - factors[1]) < 0.01
+                else 2
+                if factors[0] < 10
+                else 1
+            )
             factor, least, most = (f"{value:.{decimals}f}" for value in factors)
             return f"new is {factor}x {comparison.verdict}, {least} to {most}"
         case "same":

@@ -18,6 +18,8 @@ LONG_LIFE_CALLS = 1000
 _LONG_LIFE_ROUNDS = 48
 # A small budget must not turn "there was no time to look" into "same".
 _LEAST_LONG_LIFE_SECONDS = 1.0
+# A large change is certain long before its size is, so a wide interval gets some more time.
+_TIME_WITH_SHARPENING = 1.4
 # Shares of the budget.
 _LONG_LIFE_SHARE = 1 / 5
 _SHORT_LIFE_SHARE = 1 / 30
@@ -57,6 +59,7 @@ class Schedule:
         self._random = random.Random(seed)
         self._summaries: list[PairSummary] = []
         self._settling_calls = 0
+        self._decided_after = math.inf
         self._started = clock()
 
     @property
@@ -67,9 +70,17 @@ class Schedule:
     def done(self) -> bool:
         if self.judgement is None:
             return False
-        if self.judgement.verdict != "inconclusive" and not self.judgement.rare_costs_open:
-            return True
+        if self._decided:
+            low, high = self.judgement.low or 1, self.judgement.high or 1
+            sharp = high / low <= (1 + self._plan.threshold) ** 2
+            if sharp or self.seconds >= self._decided_after * _TIME_WITH_SHARPENING:
+                return True
         return self.judgement.enough_pairs and self.seconds >= self._plan.budget
+
+    @property
+    def _decided(self) -> bool:
+        last = self.judgement
+        return last is not None and last.verdict != "inconclusive" and not last.rare_costs_open
 
     def add_pair(self) -> None:
         replicate, last, started = len(self.samples), self.judgement, self._clock()
@@ -86,13 +97,17 @@ class Schedule:
                     samples = self._live_long(sampler)
                 else:
                     samples = self._live_briefly(sampler, cost=self._clock() - started)
+            timed = self._clock()
             self._subject.inspect(pair, replicate)
+            self._started += self._clock() - timed  # Checking large outputs is not the budget's.
         finally:
             pair.base.close()
             pair.new.close()
         self.samples.append(samples)
         self._summaries.append(summarise(*samples))
         self.judgement = judge(self._summaries, self._standard)
+        if self._decided:
+            self._decided_after = min(self._decided_after, self.seconds)
 
     def _live_long(self, sampler: Sampler) -> tuple[Samples, Samples]:
         """Lives long enough to meet rare costs, and to show how long the ratio takes to settle."""

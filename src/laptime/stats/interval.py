@@ -47,6 +47,14 @@ def fewest_values(error_rate: float) -> int:
     return count
 
 
+def values_to_narrow(count: int, times: float, error_rate: float) -> int:
+    """About how many values make the interval of `count` values so many times narrower."""
+    wanted, needed = _radius_in_deviations(count, error_rate) / times, count
+    while _radius_in_deviations(needed, error_rate) > wanted:
+        needed = math.ceil(needed * 1.2)
+    return needed
+
+
 def _cut(count: int) -> int:
     """About a fifth from each end, but none of the first few: five must all agree to count."""
     return max(0, (count - 3) // 5)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Literal, NamedTuple
 
-from .interval import Interval, fewest_values, sequential_interval
+from .interval import Interval, fewest_values, sequential_interval, values_to_narrow
 from .pair import PairSummary, centre
 
 Answer = Literal["faster", "slower", "same", "inconclusive"]
@@ -80,7 +80,7 @@ def judge(pairs: Sequence[PairSummary], standard: Standard) -> Judgement:
         on_mean_time=on_mean_time,
         rare_costs_open=rare_costs_open,
         enough_pairs=len(pairs) >= fewest,
-        more_evidence=_more_evidence(interval, standard) if bounded else None,
+        more_evidence=_more_evidence(interval, len(values), standard) if bounded else None,
     )
 
 
@@ -143,11 +143,14 @@ def _inherited(values: Sequence[float], parents: Sequence[int], threshold: float
     if spare >= 3 and ruled_out:
         return []
     centres = [median(values[ordered[rank]] for rank in ranks) for ranks in families.values()]
-    return centres if max(centres) - min(centres) > threshold / 2 else []
+    matters = max(threshold / 2, abs(median(centres)) / 10)
+    return centres if max(centres) - min(centres) > matters else []
 
 
-def _more_evidence(interval: Interval, standard: Standard) -> float | None:
+def _more_evidence(interval: Interval, count: int, standard: Standard) -> float | None:
     distance = abs(interval.estimate)
     room = max(distance, math.log1p(standard.threshold) - distance) - standard.allowance
     radius = (interval.high - interval.low) / 2 - standard.allowance
-    return (radius / room) ** 2 if room > 0 else None
+    if not 0 < room < radius < 1000 * room:
+        return None
+    return values_to_narrow(count, radius / room, standard.error_rate) / count
