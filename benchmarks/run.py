@@ -75,7 +75,7 @@ def peers(trials):
     for noisy, name in itertools.product((False, True), (*NUMPY_LEVEL, "mlp")):
         found = {tool: [] for tool in (tools.laptime, tools.pytest_benchmark, tools.pyperf)}
         with neighbours(noisy, seed=20):
-            for index, work in enumerate(cycle((1.0, 1.05), trials(10))):
+            for index, work in enumerate(cycle((1.0, 1.05), trials(8))):
                 for tool, answers in found.items():
                     if tool is not tools.pyperf or (index < 2 and name in NUMPY_LEVEL):
                         answers.append((work, ask(tool, Question(name, work))))

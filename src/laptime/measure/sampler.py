@@ -11,7 +11,7 @@ from .runner import Pair
 
 _TURN_NS = 300_000
 # Threads take a while to wake after each change of sides.
-_THREADED_TURN_NS = 1_200_000
+_THREADED_TURN_NS = 800_000
 # A long-lived pair has many calls to make, and makes most of them in leads, which saves changes of
 # side. Its rounds stay as short as any other pair's, so that they miss the same rare costs.
 _LONG_LEAD_NS = 1_200_000
@@ -44,8 +44,11 @@ class Sampler:
         self._order = (0, 1)
         self._rounds: list[tuple[_Turn, _Turn]] = []
 
-    def warm_up(self, seconds: float, long_lived: bool = False) -> None:
-        """Finds how many calls fill a turn, and goes on until neither side gets faster."""
+    def warm_up(self, seconds: float, long_lived: bool, known_threaded: bool) -> None:
+        """Finds how many calls fill a turn, and goes on until neither side gets faster.
+
+        Threads that are expected are bound after one turn, since unbound ones can crawl.
+        """
         deadline = self._clock() + seconds
         steady = 0
         while True:
@@ -53,11 +56,15 @@ class Sampler:
                 for runner in self._runners:
                     runner.ask("start_census")
             steady = 0 if self._warming_round() else steady + 1
-            if steady >= _STEADY_TURNS or self._clock() > deadline:
+            if steady >= _STEADY_TURNS or known_threaded or self._clock() > deadline:
                 break
         self._settle_threads()
         # Unbound threads may have shared a core, and made the calls look far slower than they are.
-        while self._threaded and max(self._call_ns) < seconds * 1e9 and self._warming_round():
+        while (
+            (self._threaded or known_threaded)
+            and max(self._call_ns) < seconds * 1e9
+            and self._warming_round()
+        ):
             pass
         self._calls = self._calls_in(_THREADED_TURN_NS if self._threaded else _TURN_NS)
         if max(self._call_ns) < _LONGEST_CALL_WITH_LEAD_NS:

@@ -88,8 +88,9 @@ class Schedule:
         long_lived = last is None or (last.wants_long_pair and self.seconds < self._plan.budget)
         pair = self._subject.pair(replicate, {s.parent for s in self._summaries if new_parent})
         try:
+            threaded = bool(self.samples) and all(base.contended_ns for base, _ in self.samples)
             sampler = Sampler(pair, self._clock, self._random)
-            sampler.warm_up(self._plan.budget * _WARM_UP_SHARE, long_lived)
+            sampler.warm_up(self._plan.budget * _WARM_UP_SHARE, long_lived, threaded)
             with waiting_on(sampler.cores):
                 while sampler.calls_made < self._plan.warmup:
                     sampler.step()

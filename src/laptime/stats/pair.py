@@ -35,9 +35,9 @@ class PairSummary(NamedTuple):
 
 def summarise(base: Samples, new: Samples) -> PairSummary:
     shares = [max(both) for both in zip(_contention(base), _contention(new), strict=True)]
-    calm = [index for index, share in enumerate(shares) if share < _CALM]
     # Work that has more threads than cores is never calm, and that is part of its cost.
-    rounds = calm if len(calm) >= min(FEWEST_ROUNDS, len(shares)) else range(len(shares))
+    limit = max(_CALM, 2 * min(shares))
+    rounds = [index for index, share in enumerate(shares) if share < limit]
     base_logs, new_logs = log_times(base), log_times(new)
     typical = centre([new_logs[index] - base_logs[index] for index in rounds])
     base_mean, new_mean = math.log(_mean_ns(base, rounds)), math.log(_mean_ns(new, rounds))
@@ -47,7 +47,7 @@ def summarise(base: Samples, new: Samples) -> PairSummary:
         mean=new_mean - base_mean,
         typical_level=median((new_logs[index] + base_logs[index]) / 2 for index in rounds),
         mean_level=(new_mean + base_mean) / 2,
-        calm_rounds=len(calm),
+        calm_rounds=sum(share < _CALM for share in shares),
         parent=base.parent,
         long_lived=base.long_lived,
     )

@@ -69,8 +69,24 @@ def children() -> list[int]:
 
 
 def current_core(thread: int) -> int | None:
-    after_name = _read(f"/proc/self/task/{thread}/stat").rpartition(b")")[2].split()
-    return int(after_name[36]) if after_name else None
+    fields = _status_fields(thread)
+    return int(fields[36]) if fields else None
+
+
+def cpu_time_ns(thread: int) -> int:
+    try:
+        return time.clock_gettime_ns(~thread << 3 | 6)  # How Linux numbers a thread's CPU clock.
+    except OSError:
+        return 0
+
+
+def is_waiting_for_core(thread: int) -> bool:
+    """Ready to run, while its clock stands still."""
+    return cpu_time_ns(thread) == cpu_time_ns(thread) and _status_fields(thread)[:1] == [b"R"]
+
+
+def _status_fields(thread: int) -> list[bytes]:
+    return _read(f"/proc/self/task/{thread}/stat").rpartition(b")")[2].split()
 
 
 def peak_memory_bytes() -> int | None:

@@ -9,6 +9,7 @@ from itertools import repeat
 from time import perf_counter_ns, process_time_ns, thread_time_ns
 from typing import NamedTuple
 
+from . import census
 from .workload import Call, Workload
 
 
@@ -24,8 +25,9 @@ class Stopwatch:
     """Sleep and I/O count, since users wait for them too; only waiting for a core does not."""
 
     def __init__(self, threads: Sequence[int] = (), alone: bool = False) -> None:
-        """`threads` are those whose waits the scheduler reports; `alone` means no others work."""
+        """`threads` are the busy ones, this one first; `alone` means that nothing else works."""
         self._alone = alone
+        self._helpers = threads[1:]
         self._accounts = []
         for thread in threads:
             try:
@@ -55,6 +57,7 @@ class Stopwatch:
             return Lap(end - start, 0, 0)
         entered = perf_counter_ns()
         before = self._read()
+        helpers_ran = [census.cpu_time_ns(helper) for helper in self._helpers]
         start, end = _run(call, calls)
         after = self._read()
         # The core may have been lost while the accounts were read, outside the timed part.
@@ -62,6 +65,10 @@ class Stopwatch:
         waited, blocked, own_cpu, all_cpu = (late - early for early, late in zip(before, after))
         wall, waited = end - start, max(0, waited - outside)
         if not self._alone:
+            # A wait is booked only when it ends, and the others may have done that thread's share.
+            for helper, ran in zip(self._helpers, helpers_ran):
+                if census.is_waiting_for_core(helper):
+                    waited += max(0, wall - (census.cpu_time_ns(helper) - ran))
             return Lap(wall, 0, waited)
         if not blocked:
             waited = max(waited, wall - own_cpu)  # Also covers a hypervisor and a CPU quota.
