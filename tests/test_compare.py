@@ -42,6 +42,11 @@ def test_slower_faster_and_same(work, fork):
     assert work.case("work.py:slow", "work.py::slow", fork)["verdict"] == "same"
 
 
+def test_a_module_in_the_current_folder_hides_an_installed_one(project):
+    project.write("pytest.py", WORK)
+    assert project.case("pytest:slow", "pytest:quick")["verdict"] == "faster"
+
+
 def test_times_match_the_code_run_alone(work):
     namespace = {}
     exec(WORK, namespace)

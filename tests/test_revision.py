@@ -140,6 +140,18 @@ def test_data_that_git_ignores_can_be_linked(repository):
     assert verdicts(against_head(repository, "b.py", "--link", "data")) == {"bench_a": "same"}
 
 
+def test_generated_python_files(repository):
+    repository.write(".gitignore", "_version.py\ntable.py")
+    repository.write("mylib/_version.py", "version = 1")
+    repository.write("mylib/table.py", "size = 1")
+    repository.write("mylib/__init__.py", f"import mylib._version, mylib.table\n{library(5000)}")
+    repository.write("b.py", BENCH)
+    repository.commit()
+    reason = against_head(repository, "b.py", code=2)["cases"]["bench_run"]["reason"]
+    assert "'mylib.table'; if it is compiled or generated" in reason
+    against_head(repository, "b.py", "--link", "mylib/table.py")
+
+
 def test_a_submodule_is_at_each_sides_commit(repository):
     inner = Project(repository.root.parent / "inner")
     inner.write("__init__.py", library(2000))

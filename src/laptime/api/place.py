@@ -29,6 +29,8 @@ class Place:
     """Where this side's build installs."""
     revision: str | None = None
     modified: bool = False
+    prefers_installed: bool = False
+    """What its environment installed is the subject, so no source folder may hide it."""
     cwd: Path = field(default_factory=lambda: Path.cwd().resolve())
 
     def locate(self, path: Path) -> Path:
@@ -48,6 +50,8 @@ class Place:
         first = [self.site] if self.site else []
         if file:
             first += [import_name(self.locate(file))[0]]
+        elif "module" in source and not self.prefers_installed:
+            first += [cwd]
         if self.tree:
             inner = [project_root(start) for start in (file or self.cwd, self.cwd)]
             roots = [root for root in inner if root and root.is_relative_to(self.tree)]
@@ -61,7 +65,6 @@ class Place:
             cwd=str(cwd),
             python=self.python,
             path_first=list(dict.fromkeys(map(str, first))),
-            # Last, so that a source folder cannot hide the version that an environment installed.
             path_last=[*([str(self.locate(file).parent)] if file else []), str(cwd)],
             redirect=(str(self.tree), str(self.copy)) if self.copy else None,
         )

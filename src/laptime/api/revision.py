@@ -47,12 +47,14 @@ def revision_suite(
     new = Place("working tree", options.pythons[1], tree, None, None, head, modified)
 
     repository.check_out(commit, base.locate(tree))
+    _lend_version_files(base.locate(tree), tree)
     if options.same_benchmarks:
         _lend_benchmarks(targets, base)
     if options.build:
         base = replace(base, site=scratch / "base-site")
         new = replace(new, copy=scratch / "work" / tree.name, site=scratch / "work-site")
         repository.copy_working_tree(new.locate(tree))
+        _lend_version_files(new.locate(tree), tree)
     for place in (base, new):
         _link(options.link, place)
     built_since = time.time() if options.build else None
@@ -60,6 +62,16 @@ def revision_suite(
         repository.lend_history(place.revision or commit, place.locate(tree))
         _build(options.build or "", place, workspace)
     return Suite((base, new), changed_files=changed, built_since=built_since)
+
+
+def _lend_version_files(copy: Path, tree: Path) -> None:
+    """Installing writes these into a package and git ignores them, yet it cannot load without."""
+    for marker in copy.rglob("__init__.py"):
+        for name in ("_version.py", "version.py", "__version__.py"):
+            lacking = marker.with_name(name)
+            made = tree / lacking.relative_to(copy)
+            if made.is_file() and not os.path.lexists(lacking):
+                shutil.copy(made, lacking)
 
 
 def _lend_benchmarks(targets: Sequence[Target], base: Place) -> None:

@@ -20,6 +20,11 @@ _OUTPUTS: dict[bool | None, Outputs] = {True: "equal", False: "differ", None: "u
 # A result that is drawn from a few values can look steady for a call or two.
 _PAIRS_TO_CONFIRM_A_DIFFERENCE = 5
 
+_CHECKOUT_HINTS = {
+    "No such file": "; a file that git does not track needs --link or --build",
+    "No module named": "; if it is compiled or generated, make it with --build",
+}
+
 Outcome = tuple[Comparison, list[Measurement]]
 
 
@@ -146,8 +151,11 @@ def untimed_outcome(
         label = "new" if "new" in errors else "base"
         who = "both sides" if len(errors) == 2 else label
         summary, newline, details = errors[label].partition("\n")
-        if suite.places[LABELS.index(label)].copy and "No such file" in summary:
-            summary += "; if git does not track that data, give it with --link"
+        if suite.places[LABELS.index(label)].copy and "--build" not in summary:
+            summary += next((hint for sign, hint in _CHECKOUT_HINTS.items() if sign in summary), "")
         reason = f"{who} failed: {summary}{newline}{details}"
         return Comparison(name=name, verdict="failed", reason=reason), measurements
-    return Comparison(name=name, verdict="new" if "new" in sides else "missing"), measurements
+    if "base" in sides:
+        return Comparison(name=name, verdict="missing", reason="only base has it"), measurements
+    hint = "; --same-benchmarks runs a new benchmark on both" * bool(suite.places[0].copy)
+    return Comparison(name=name, verdict="new", reason=f"only new has it{hint}"), measurements

@@ -29,3 +29,6 @@ def main() -> None:
     except LaptimeError as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
+    except Exception as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(2)  # Python's own 1 would read as "slower".

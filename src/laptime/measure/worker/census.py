@@ -91,6 +91,10 @@ def _status_fields(thread: int) -> list[bytes]:
 
 def peak_memory_bytes() -> int | None:
     """`ru_maxrss` will not do on Linux, where a process inherits its parent's."""
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     status = _read("/proc/self/status").partition(b"VmHWM:")[2].split()
     return int(status[0]) * 1024 if status else None
 

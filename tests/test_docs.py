@@ -1,0 +1,68 @@
+"""Runs the examples in the README and the docs."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import require
+from test_models import save_model
+
+from laptime.cli.compare import compare
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    pattern = re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
+    return [block for page in PAGES for block in pattern.findall(page.read_text())]
+
+
+COMMANDS = [line for b in blocks("sh") for line in b.splitlines() if line.startswith("laptime ")]
+FILES = {block.split()[1]: block for block in blocks("python") if block.startswith("# ")}
+SCRIPTS = [block for block in blocks("python") if not block.startswith("# ")]
+
+
+@pytest.fixture
+def reader(repository):
+    """A project with everything that the examples name."""
+    require("make")
+    shutil.copytree(ROOT / "examples", repository.root / "examples")
+    for name, text in FILES.items():
+        repository.write(name, text)
+    repository.write("Makefile", "all:\n\t@true\n")
+    save_model(repository.root / "model.onnx", layers=10)
+    save_model(repository.root / "model_int8.onnx")
+    repository.commit()
+    repository.write("data/large.bin", "")
+    np.savez(repository.root / "real.npz", ids=np.ones((1, 128), np.int64))
+    for name in ("old-venv", "new-venv"):
+        (repository.root / name).symlink_to(repository.environment(name)[0].parents[1])
+    return repository
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_commands(reader, command):
+    done = reader.compare(*shlex.split(command)[2:], "--threads", "1")
+    assert done.returncode == 0 and "Noise: " in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=range(len(SCRIPTS)))
+def test_scripts(project, script):
+    done = project.run(sys.executable, "-c", script)
+    assert done.returncode == 0 and "x faster" in done.stdout, done.stdout + done.stderr
+
+
+def test_every_option_is_documented():
+    text = "".join(page.read_text() for page in PAGES)
+    options = [(option.secondary_opts or option.opts)[0] for option in compare.params]
+    assert [option for option in options if option.startswith("--") and option not in text] == []
+
+
+def test_links_lead_somewhere():
+    links = [(p, link) for p in PAGES for link in re.findall(r"\]\(([^)#]+)", p.read_text())]
+    assert links and [link for page, link in links if not (page.parent / link).exists()] == []
