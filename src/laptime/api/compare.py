@@ -91,7 +91,9 @@ def compare_environments(
     """Times the same targets under two interpreters; by default the new one is this one."""
     parsed = _parse(targets)
     base = Place(os.fspath(base_python), find_python(base_python), prefers_installed=True)
-    new = Place(os.fspath(new_python or "this interpreter"), find_python(new_python), prefers_installed=True)
+    new = Place(
+        os.fspath(new_python or "this interpreter"), find_python(new_python), prefers_installed=True
+    )
 
     def prepare(_: Workspace, models: ModelOptions) -> Suite:
         suite = Suite((base, new))
