@@ -10,18 +10,23 @@ from .errors import Interrupted, LaptimeError
 
 if TYPE_CHECKING:
     from .api.compare import compare, compare_environments, compare_revision
-    from .api.result import CompareResult, load
+    from .api.compare_result import CompareResult
+    from .api.load import load
+    from .api.op import op
+    from .api.op_result import OpResult
 
 __version__ = "0.1.0"
 __all__ = [
     "CompareResult",
     "Interrupted",
     "LaptimeError",
+    "OpResult",
     "bench",
     "compare",
     "compare_environments",
     "compare_revision",
     "load",
+    "op",
 ]
 
 # Loaded on first use: workers import this file where our dependencies are not installed.
@@ -29,8 +34,10 @@ _HOMES = {
     "compare": ".api.compare",
     "compare_environments": ".api.compare",
     "compare_revision": ".api.compare",
-    "CompareResult": ".api.result",
-    "load": ".api.result",
+    "CompareResult": ".api.compare_result",
+    "load": ".api.load",
+    "op": ".api.op",
+    "OpResult": ".api.op_result",
 }
 
 if not TYPE_CHECKING:

@@ -30,6 +30,9 @@ def case_warnings(
         shared = base.pools.keys() & new.pools.keys()
         if base.busy != new.busy or any(base.pools[name] != new.pools[name] for name in shared):
             warnings.append(f"thread counts differ: base {_threads(base)}, new {_threads(new)}")
+    old, now = (side.settings for side in sides)
+    if changes := [f"{n} {old[n]} → {now[n]}" for n in old if now.get(n, old[n]) != old[n]]:
+        warnings.append(f"settings differ: {_some(changes)}")
     if judgement.on_mean_time:
         warnings.append("a cost that only some calls pay differs, so these are mean times")
     return warnings

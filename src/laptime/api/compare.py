@@ -7,20 +7,21 @@ from typing import Any, Unpack, cast
 from ..errors import LaptimeError
 from ..measure.workspace import Workspace
 from ..results.plan import Plan, Settings, make_plan
-from .models import ModelOptions
+from .compare_result import CompareResult
 from .place import Place, find_python, project_root
-from .result import CompareResult
-from .session import OnProgress, run_suite
+from .recorder import OnProgress, Outputs, Recorder
+from .result import PathLike
+from .session import run_suite
 from .suite import Suite, add_shared_targets, add_two_targets
-from .targets import Target, parse_target
-
-PathLike = str | os.PathLike[str]
+from .targets import Target, TargetOptions, parse_target
 
 
 class Options(Settings, total=False):
     dims: Mapping[str, int] | None
     inputs: PathLike | None
-    output: PathLike | Sequence[PathLike] | None
+    backend: str | Sequence[str] | None
+    device: str | None
+    output: Outputs
     on_progress: OnProgress | None
 
 
@@ -36,22 +37,27 @@ def compare(
     if callable(base) and callable(new):
         from .live import live_entry, name_of
 
-        def prepare_live(workspace: Workspace, models: ModelOptions) -> Suite:
-            if models.dims or models.inputs:
+        def prepare_live(workspace: Workspace, given: TargetOptions) -> Suite:
+            if given.dims or given.inputs:
                 raise LaptimeError("dims and inputs are for .onnx models, not for functions")
-            entry = live_entry(base, new, workspace.scratch, models.threads)
+            if given.backend or given.device:
+                raise LaptimeError("backend and device are for operator configs, not for functions")
+            entry = live_entry(base, new, workspace.scratch, given.threads)
             return Suite((Place(name_of(base)), Place(name_of(new))), [entry])
 
         return _run(prepare_live, options)
 
     old, now = _parse([base, new])
 
-    def prepare(_: Workspace, models: ModelOptions) -> Suite:
+    def prepare(_: Workspace, given: TargetOptions) -> Suite:
         # From two checkouts, each side must import its own, whatever is installed.
-        roots = [project_root(t.path) if t.path and t.kind != "model" else None for t in (old, now)]
+        roots = [
+            project_root(t.path) if t.path and t.kind not in ("model", "config") else None
+            for t in (old, now)
+        ]
         trees = roots if roots[0] != roots[1] else [None, None]
         suite = Suite((Place(old.text, tree=trees[0]), Place(now.text, tree=trees[1])))
-        add_two_targets(suite, old, now, models)
+        add_two_targets(suite, old, now, given)
         return suite
 
     return _run(prepare, options)
@@ -74,9 +80,9 @@ def compare_revision(
     pythons = find_python(base_python), find_python(new_python)
     how = RevisionOptions(revision, build, link, same_benchmarks, pythons)
 
-    def prepare(workspace: Workspace, models: ModelOptions) -> Suite:
+    def prepare(workspace: Workspace, given: TargetOptions) -> Suite:
         suite = revision_suite(parsed, how, workspace)
-        add_shared_targets(suite, parsed, models)
+        add_shared_targets(suite, parsed, given)
         return suite
 
     return _run(prepare, options)
@@ -95,9 +101,9 @@ def compare_environments(
         os.fspath(new_python or "this interpreter"), find_python(new_python), prefers_installed=True
     )
 
-    def prepare(_: Workspace, models: ModelOptions) -> Suite:
+    def prepare(_: Workspace, given: TargetOptions) -> Suite:
         suite = Suite((base, new))
-        add_shared_targets(suite, parsed, models)
+        add_shared_targets(suite, parsed, given)
         return suite
 
     return _run(prepare, options)
@@ -117,14 +123,17 @@ def _parse(targets: Sequence[object]) -> list[Target]:
     return parsed
 
 
-def _run(prepare: Callable[[Workspace, ModelOptions], Suite], options: Options) -> CompareResult:
+def _run(prepare: Callable[[Workspace, TargetOptions], Suite], options: Options) -> CompareResult:
     own = Options.__optional_keys__ - Settings.__optional_keys__
     plan: Plan = make_plan(cast(Settings, {k: v for k, v in options.items() if k not in own}))
-    output = options.get("output") or ()
 
-    def with_models(workspace: Workspace) -> Suite:
+    def with_options(workspace: Workspace) -> Suite:
         dims, inputs = options.get("dims") or {}, options.get("inputs")
-        return prepare(workspace, ModelOptions(dims, inputs, plan.threads, workspace.scratch))
+        operators = options.get("backend"), options.get("device")
+        return prepare(
+            workspace, TargetOptions(dims, inputs, plan.threads, workspace.scratch, *operators)
+        )
 
-    outputs = [output] if isinstance(output, str | os.PathLike) else output
-    return run_suite(with_models, plan, outputs, options.get("on_progress"))
+    return run_suite(
+        with_options, Recorder(plan, options.get("output")), options.get("on_progress")
+    )

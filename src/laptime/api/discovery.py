@@ -9,6 +9,7 @@ from ..measure.job import LABELS
 from ..measure.nursery import Nursery
 from ..measure.runner import Pair, SideFailed
 from ..results.plan import Plan
+from ..stats.judge import LAYOUT_ALLOWANCE
 from .suite import Entry, Suite
 from .trial import Outcome, Pending, untimed_outcome
 
@@ -66,7 +67,7 @@ def _entry_cases(
 
 def _local_cases(entry: Entry, obstacle: str, plan: Plan) -> Iterator[tuple[str, Pending]]:
     from ..backends.functions import Functions
-    from ..measure.local import LAYOUT_ALLOWANCE, LocalRunner
+    from ..measure.local import LocalRunner
 
     if plan.threads:
         raise LaptimeError(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..backends.pickled import freeze
-from ..measure.job import Job
+from ..measure.job import Job, Recipe
 from ..measure.worker.imports import is_library
 from .place import Place
 from .suite import Entry
@@ -21,6 +21,15 @@ def name_of(function: Function) -> str:
     return str(getattr(inner, "__name__", type(inner).__name__))
 
 
+def as_caller_imports(recipe: Recipe) -> Recipe:
+    folders = [os.path.abspath(folder) for folder in sys.path]
+    return replace(
+        recipe,
+        path_first=[folder for folder in folders if not is_library(folder)],
+        path_last=[folder for folder in folders if is_library(folder)],
+    )
+
+
 def live_entry(base: Function, new: Function, scratch: Path, threads: int | None) -> Entry:
     name = " vs ".join(dict.fromkeys(map(name_of, (base, new))))
     entry = Entry(Job((None, None), []), name, name, needs_both=True, functions=(base, new))
@@ -31,13 +40,8 @@ def live_entry(base: Function, new: Function, scratch: Path, threads: int | None
         ]
     except Exception as error:  # Pickling runs the objects' own code.
         return replace(entry, obstacle=str(error))
-    folders = [os.path.abspath(folder) for folder in sys.path]
     first, second = (
-        replace(
-            Place(name).recipe("backends.pickled:Pickled", source),
-            path_first=[folder for folder in folders if not is_library(folder)],
-            path_last=[folder for folder in folders if is_library(folder)],
-        )
+        as_caller_imports(Place(name).recipe("backends.pickled:Pickled", source))
         for source, _ in frozen
     )
     shared = [library for library in frozen[0][1] if library in frozen[1][1]]

@@ -1,30 +1,22 @@
 """Makes the jobs that compare `.onnx` models, with the same inputs for both sides."""
 
 import itertools
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ..errors import LaptimeError
 from ..measure.job import Job, Recipe
 from .place import Place
-from .targets import Target
+from .targets import Target, TargetOptions
 
 if TYPE_CHECKING:
     from ..backends.onnx_signature import Signature
     from ..inputs.tensors import TensorSpec
 
 
-class ModelOptions(NamedTuple):
-    dims: Mapping[str, int]
-    inputs: str | os.PathLike[str] | None
-    threads: int | None
-    scratch: Path
-
-
 def model_jobs(
-    pairs: Sequence[tuple[Target, Target]], places: tuple[Place, Place], options: ModelOptions
+    pairs: Sequence[tuple[Target, Target]], places: tuple[Place, Place], options: TargetOptions
 ) -> tuple[list[Job], list[str]]:
     """A job for each pair, and a note on the inputs of each."""
     # Late: only models need NumPy and onnx here.

@@ -9,9 +9,9 @@ from typing import Any
 
 from ..errors import LaptimeError
 from ..measure.job import Job, Recipe
-from .models import ModelOptions, model_jobs
+from .models import model_jobs
 from .place import Place
-from .targets import Target, benchmark_files, first_imports, import_name, not_found
+from .targets import Target, TargetOptions, benchmark_files, first_imports, import_name, not_found
 
 _PYTHON_SOURCE = "backends.python_source:PythonSource"
 
@@ -43,23 +43,23 @@ class Suite:
     built_since: float | None = None
 
 
-def add_two_targets(suite: Suite, base: Target, new: Target, models: ModelOptions) -> None:
+def add_two_targets(suite: Suite, base: Target, new: Target, options: TargetOptions) -> None:
     for target in (base, new):
         if target.path and not os.path.exists(target.path):
             raise not_found(target)
     if base.kind != new.kind or _is_folder(base, suite) != _is_folder(new, suite):
         raise LaptimeError(
             f"{base.text} and {new.text} are not of one kind; "
-            "give two functions, two files, two folders or two models"
+            "give two functions, two files, two folders, two models or two configs"
         )
     names = [target.function or Path(target.text).name for target in (base, new)]
     if names[0] == names[1]:
         names = [base.text, new.text]
     name = " vs ".join(dict.fromkeys(names))
-    _add(suite, [((base, new), name, "")], models, needs_both=True)
+    _add(suite, [((base, new), name, "")], options, needs_both=True)
 
 
-def add_shared_targets(suite: Suite, targets: Sequence[Target], models: ModelOptions) -> None:
+def add_shared_targets(suite: Suite, targets: Sequence[Target], options: TargetOptions) -> None:
     """Targets that each side runs in its own version."""
     chosen = []
     for target in {target[1:]: target for target in targets}.values():
@@ -67,7 +67,7 @@ def add_shared_targets(suite: Suite, targets: Sequence[Target], models: ModelOpt
             raise not_found(target)
         alone = len(targets) == 1
         where = _where(target)
-        if target.kind == "benchmarks":
+        if target.kind in ("benchmarks", "config"):
             lead = (
                 ""
                 if alone or where == "."
@@ -77,16 +77,18 @@ def add_shared_targets(suite: Suite, targets: Sequence[Target], models: ModelOpt
         else:
             name = f"{where}:{target.function}" if target.function else where
             chosen.append(((target, target), (alone and target.function) or name, ""))
-    _add(suite, chosen, models, needs_both=False)
+    _add(suite, chosen, options, needs_both=False)
 
 
 def _add(
     suite: Suite,
     chosen: list[tuple[tuple[Target, Target], str, str]],
-    models: ModelOptions,
+    options: TargetOptions,
     needs_both: bool,
 ) -> None:
     """Each item has the two targets, their name, and a prefix for `bench_*` cases."""
+    if (options.backend or options.device) and all(t[0].kind != "config" for t, _, _ in chosen):
+        raise LaptimeError("--backend and --device are for operator configs, and no target is one")
     wanted_models = []
     for targets, name, lead in chosen:
         paths = [
@@ -94,6 +96,11 @@ def _add(
         ]
         if targets[0].kind == "model":
             wanted_models.append((targets, name))
+        elif targets[0].kind == "config":
+            from .configs import config_jobs  # Late: only operators need NumPy here.
+
+            for backend, job in config_jobs(targets, suite.places, options):
+                suite.entries.append(Entry(job, f"{lead}{backend}: ", f"{name} on {backend}"))
         elif _is_folder(targets[0], suite):
             found = {file for path in paths if path for file in benchmark_files(path)}
             for file in sorted(found):
@@ -104,11 +111,11 @@ def _add(
             prefix = name if targets[0].function else lead
             suite.entries.append(Entry(_python_job(targets, suite), prefix, name, needs_both))
     if wanted_models:
-        jobs, notes = model_jobs([targets for targets, _ in wanted_models], suite.places, models)
+        jobs, notes = model_jobs([targets for targets, _ in wanted_models], suite.places, options)
         suite.notes += notes
         for job, (_, name) in zip(jobs, wanted_models, strict=True):
             suite.entries.append(Entry(job, name, name))
-    elif models.dims or models.inputs:
+    elif options.dims or options.inputs:
         raise LaptimeError("--dim and --inputs are for .onnx models, and no target is one")
 
 

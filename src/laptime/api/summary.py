@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .. import units
 from ..results.model import Comparison, Run, Side, Verdict
-from ..tables.table import Cell, Column, Row, Table, Tone, format_ratio
+from ..tables.table import Cell, Column, Row, Table, Tone, format_ratio, grouped_notes
 
 _COLUMNS = (
     Column("name", "case"),
@@ -93,7 +93,7 @@ def comparison_table(run: Run) -> Table:
     threshold, confidence = map(units.format_share, (run.plan.threshold, run.plan.confidence))
     sides = "; ".join(f"{side.variant}: {_side_text(side)}" for side in run.sides)
     notes = (
-        *_grouped_notes(run.comparisons),
+        *grouped_notes((c.name, note) for c in run.comparisons for note in _notes(c)),
         f"{sides[:1].upper()}{sides[1:]}. Threshold {threshold}, confidence {confidence}.",
         *run.notes,
     )
@@ -172,17 +172,6 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     elif largest:
         yield f"outputs agree within the tolerance; the largest difference is {largest:.3g}"
     yield from comparison.warnings
-
-
-def _grouped_notes(comparisons: Sequence[Comparison]) -> Iterator[str]:
-    """A note that many cases share, such as a failed import, is said once."""
-    cases: dict[str, list[str]] = {}
-    for comparison in comparisons:
-        for note in _notes(comparison):
-            cases.setdefault(note, []).append(comparison.name)
-    for note, names in cases.items():
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        yield f"{', '.join(names[:3])}{more}: {note}"
 
 
 def _side_text(side: Side) -> str:

@@ -1,16 +1,18 @@
-"""Reads what the user named: a function, a file, a folder or a model."""
+"""Reads what the user named: a function, a file, a folder, a model or an operator config."""
 
 import ast
 import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ..errors import LaptimeError, suggest
+from ..ops.configs import CONFIG_SUFFIXES
 
-Kind = Literal["function", "benchmarks", "model"]
+Kind = Literal["function", "benchmarks", "model", "config"]
+
 
 _MAY_DEFINE_BENCHMARKS = re.compile(
     rb"""^(?:\xef\xbb\xbf)?\s*(?:(?:async\s+)?def\s+bench_|bench_\w*\s*[:=,])|globals\(\).*bench_""",
@@ -29,6 +31,17 @@ class Target(NamedTuple):
     function: str | None = None
 
 
+class TargetOptions(NamedTuple):
+    """What some kinds of target need besides their names."""
+
+    dims: Mapping[str, int]
+    inputs: str | os.PathLike[str] | None
+    threads: int | None
+    scratch: Path
+    backend: Any = None
+    device: str | None = None
+
+
 def parse_target(target: str | os.PathLike[str]) -> Target:
     """Goes by the spelling, since the path may exist only in another revision."""
     text = os.fspath(target)
@@ -43,10 +56,12 @@ def parse_target(target: str | os.PathLike[str]) -> Target:
             return Target(text, "function", None, where, function)
     path = _absolute(text)
     suffix = "" if os.path.isdir(path) else path.suffix.lower()
+    if suffix in CONFIG_SUFFIXES:
+        return Target(text, "config", path)
     if suffix not in ("", ".py", ".onnx") or (not suffix and os.path.isfile(path)):
         raise LaptimeError(
             f"{text}: not a target; give file.py:function, package.module:function, "
-            "a .py file, a folder or an .onnx model"
+            "a .py file, a folder, an .onnx model or an operator config (.toml, .config, .json)"
         )
     return Target(text, "model" if suffix == ".onnx" else "benchmarks", path)
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..inputs.agree import OutputCheck, Tolerance
 from ..inputs.portable import Portable
 from ..measure.job import LABELS
@@ -46,6 +48,7 @@ class _Seen:
     threads: Threads | None = None
     imports: dict[str, str] = field(default_factory=dict)
     libraries: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, Parameter] = field(default_factory=dict)
 
 
 class Trial:
@@ -106,7 +109,7 @@ class Trial:
         place, seen = self._suite.places[side], self._seen[side]
         if fault := foreign_code(files, place, self._suite):
             raise SideFailed(LABELS[side], fault)
-        seen.peak_memory_bytes = found["peak_memory_bytes"]
+        seen.peak_memory_bytes, seen.settings = found["peak_memory_bytes"], found["settings"]
         seen.threads = Threads(busy=found["busy"], pools=found["pools"])
         seen.imports, seen.libraries = project_files(files, place), libraries
         self._floor_ns = max(self._floor_ns, found["floor_ns"])
@@ -134,6 +137,11 @@ def untimed_outcome(
     name: str, parameters: dict[str, Parameter], sides: dict[str, SideFailed | None], suite: Suite
 ) -> Outcome:
     """A case that failed, or that one side lacks. `sides` has those that have it, or may."""
+    for label, failure in sides.items():
+        if failure and failure.absent:  # A backend has no kernel for the case.
+            other: dict[str, SideFailed | None] = {side: None for side in sides if side != label}
+            comparison, measurements = untimed_outcome(name, parameters, other, suite)
+            return replace(comparison, reason=f"{label} cannot run it: {failure}"), measurements
     errors = {
         label: place.tidy(str(failure))
         for label, place in zip(LABELS, suite.places, strict=True)

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from ..measure.worker.workload import Clock
+
 # Each is the name that a framework is imported by, and of the module here that adapts it.
 FRAMEWORKS = ("numpy", "pandas", "scipy", "torch", "jax", "tensorflow", "paddle")
 
@@ -29,6 +31,14 @@ class Framework:
         return value
 
     def threads(self) -> int | None:
+        return None
+
+    def precision(self) -> dict[str, Any]:
+        """The switches that trade exactness for speed, such as TF32, to record with a result."""
+        return {}
+
+    def clock(self) -> Clock | None:
+        """The device's own clock, if the work runs on one that has it."""
         return None
 
     def seed(self) -> None:

@@ -73,10 +73,12 @@ class Functions:
             call = plain()
             return (lambda: finish(call())) if finish else call
 
-        on_device = any(adapter.uses_device() for adapter in framework.loaded().values())
+        adapters = framework.loaded().values()
+        on_device = any(adapter.uses_device() for adapter in adapters)
+        clock = next(filter(None, (adapter.clock() for adapter in adapters)), None)
         if before_each:
-            return Workload(first, finished, on_device)
-        return Workload(finished(), None, on_device)
+            return Workload(first, finished, on_device, clock)
+        return Workload(finished(), None, on_device, clock)
 
     def portable(self, result: object) -> Portable:
         return make_portable(result, framework.unwrap)
@@ -87,6 +89,13 @@ class Functions:
             if threads := adapter.threads():
                 pools[name] = threads
         return pools
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            f"{name}.{switch}": value
+            for name, adapter in framework.loaded().items()
+            for switch, value in adapter.precision().items()
+        }
 
 
 def seed_generators() -> None:
@@ -104,6 +113,10 @@ def native_pools() -> dict[str, int]:
         kind = pool["internal_api"]
         pools[kind] = max(pools.get(kind, 0), pool["num_threads"] or 0)
     return pools
+
+
+def limit_native_pools(threads: int) -> None:
+    _threadpoolctl().threadpool_limits(threads)
 
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]

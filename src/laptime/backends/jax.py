@@ -21,6 +21,15 @@ class Adapter(Framework):
     def uses_device(self) -> bool:
         return _started() and str(jax.default_backend()) != "cpu"
 
+    def precision(self) -> dict[str, Any]:
+        switches = {
+            "matmul": jax.config.jax_default_matmul_precision,
+            "x64": jax.config.jax_enable_x64,
+        }
+        if self.uses_device():
+            switches["device"] = jax.devices()[0].device_kind
+        return switches
+
     def settings(self) -> dict[str, Any]:
         names = ("jax_enable_x64", "jax_default_matmul_precision", "jax_disable_jit")
         return {name: getattr(jax.config, name) for name in names}

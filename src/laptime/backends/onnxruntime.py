@@ -15,6 +15,18 @@ from . import framework
 _FATAL_ONLY = 4  # Errors come as exceptions; the log would say them twice.
 
 
+def open_session(model: str | bytes, threads: int | None) -> tuple[Any, int | None]:
+    """The session, and how many threads it has, if that can be told."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    options.log_severity_level = _FATAL_ONLY
+    before = set(census.threads())
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    return session, threads or (len(set(census.threads()) - before) + 1 if before else None)
+
+
 class Model:
     def __init__(
         self,
@@ -31,18 +43,13 @@ class Model:
         except ModuleNotFoundError:
             raise MissingExtra("onnxruntime", "running a model", sys.executable) from None
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or 0
-        options.log_severity_level = _FATAL_ONLY
-        before = len(census.threads())
         try:
-            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+            self._session, self._threads = open_session(path, threads)
         except MemoryError:
             raise
         except Exception as error:  # Its errors share no base class.
             version = onnxruntime.__version__
             raise LaptimeError(f"ONNX Runtime {version} cannot load the model: {error}") from None
-        self._threads = threads or (len(census.threads()) - before + 1 if before else None)
         with np.load(inputs_file) as arrays:
             self._feed = {name: arrays[f"arr_{index}"] for index, name in enumerate(inputs)}
         self._outputs = dict(outputs)
@@ -69,3 +76,6 @@ class Model:
 
     def thread_pools(self) -> dict[str, int]:
         return {"onnxruntime": self._threads} if self._threads else {}
+
+    def settings(self) -> dict[str, Any]:
+        return {}

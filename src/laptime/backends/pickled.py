@@ -23,21 +23,25 @@ _SWITCHES = (type(None), bool, int, float, str)
 
 
 class Pickled(Functions):
-    def __init__(
-        self, path: str, settings: dict[str, dict[str, Any]], switches: dict[str, dict[str, Any]]
-    ) -> None:
-        seed_generators()
-        for name, values in settings.items():
-            when_imported(name, partial(_restore, name, values))
-        with open(path, "rb") as file:
-            function = pickle.load(file)
-        for name in switches.keys() & sys.modules.keys():
-            vars(sys.modules[name]).update(switches[name])
-        super().__init__({"": function})
+    def __init__(self, **source: Any) -> None:
+        super().__init__({"": thaw(**source)})
+
+
+def thaw(
+    path: str, settings: dict[str, dict[str, Any]], switches: dict[str, dict[str, Any]]
+) -> Function:
+    seed_generators()
+    for name, values in settings.items():
+        when_imported(name, partial(_restore, name, values))
+    with open(path, "rb") as file:
+        function: Function = pickle.load(file)
+    for name in switches.keys() & sys.modules.keys():
+        vars(sys.modules[name]).update(switches[name])
+    return function
 
 
 def freeze(function: Function, path: str, keep_threads: bool) -> tuple[dict[str, Any], list[str]]:
-    """Writes the function. Returns the source for `Pickled`, and the libraries that it names."""
+    """Writes the function. Returns the source for `thaw`, and the libraries that it names."""
     project = {name for name, file in loaded_files().items() if not is_library(file)}
     home = getattr(getattr(function, "func", function), "__module__", None)
     modules = None

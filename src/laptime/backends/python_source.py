@@ -20,14 +20,18 @@ PREFIX = "bench_"
 class PythonSource(Functions):
     def __init__(self, module: str, file: str | None, function: str | None, shown: str) -> None:
         """Without a `function`, every `bench_*` function is a case. `shown` is for messages."""
-        seed_generators()
-        sys.argv[:] = [file or module]
-        loaded = _import_file(module, file) if file else _import_module(module, shown)
+        loaded = import_source(module, file, shown)
         if function:
-            super().__init__({"": _find(loaded, function, shown)})
+            super().__init__({"": find_function(loaded, function, shown)})
         else:
             names = vars(loaded).items()
             super().__init__({n: f for n, f in names if n.startswith(PREFIX) and callable(f)})
+
+
+def import_source(module: str, file: str | None, shown: str) -> ModuleType:
+    seed_generators()
+    sys.argv[:] = [file or module]
+    return _import_file(module, file) if file else _import_module(module, shown)
 
 
 def _import_file(name: str, file: str) -> ModuleType:
@@ -56,7 +60,7 @@ def _import_module(name: str, shown: str) -> ModuleType:
         raise
 
 
-def _find(module: ModuleType, function: str, shown: str) -> Any:
+def find_function(module: ModuleType, function: str, shown: str) -> Any:
     try:
         found = reduce(getattr, function.split("."), module)
     except AttributeError:

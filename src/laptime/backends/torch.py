@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ..inputs.portable import Tensor
+from ..measure.worker.workload import Clock
 from .framework import Framework, Wait
 
 
@@ -35,6 +36,31 @@ class Adapter(Framework):
 
     def threads(self) -> int | None:
         return int(torch.get_num_threads())
+
+    def precision(self) -> dict[str, Any]:
+        matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+        # Since 2.9 there is a second way to set these, after which reading the first one raises.
+        newer = hasattr(cudnn, "conv")
+        switches = {
+            "float32_matmul": matmul.fp32_precision
+            if newer
+            else torch.get_float32_matmul_precision()
+        }
+        if torch.cuda.is_initialized():
+            switches.update(
+                device=torch.cuda.get_device_name(),
+                cudnn_tf32=cudnn.conv.fp32_precision == "tf32" if newer else cudnn.allow_tf32,
+                cudnn_benchmark=cudnn.benchmark,
+                cudnn_deterministic=cudnn.deterministic,
+                fp16_reduction=matmul.allow_fp16_reduced_precision_reduction,
+                bf16_reduction=matmul.allow_bf16_reduced_precision_reduction,
+            )
+        return switches
+
+    def clock(self) -> Clock | None:
+        from .cuda_torch import function_clock
+
+        return function_clock() if torch.cuda.is_initialized() else None
 
     def seed(self) -> None:
         torch.manual_seed(0)

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Any
 import click
 from click import option
 
-from .. import units
 from ..errors import LaptimeError
-from ..results.plan import Plan
+from .options import PLAN, dimensions, shared
 from .output import finish
 from .progress import progress_line
 
 if TYPE_CHECKING:
-    from ..api.result import CompareResult
+    from ..api.compare_result import CompareResult
 
 _EPILOG = """\b
 Examples:
@@ -28,8 +27,6 @@ Exit codes:
   2  bad input, a benchmark failed, an interrupted run, or nothing to measure
   3  a case is inconclusive or missing, or none had a baseline
 """
-_DEFAULT = Plan()
-_THRESHOLD, _CONFIDENCE = map(units.format_share, (_DEFAULT.threshold, _DEFAULT.confidence))
 
 
 @click.command(epilog=_EPILOG, no_args_is_help=True)
@@ -40,23 +37,8 @@ _THRESHOLD, _CONFIDENCE = map(units.format_share, (_DEFAULT.threshold, _DEFAULT.
 @option("--same-benchmarks", is_flag=True, help="With --base-rev: use today's on both sides.")
 @option("--base-python", metavar="PY", help="The base side's interpreter or environment.")
 @option("--new-python", metavar="PY", help="The new side's. Default: laptime's own.")
-@option("--dim", metavar="NAME=SIZE", multiple=True, help="Set a model's dynamic dimension.")
-@option("--inputs", metavar="FILE.npz", help="Real inputs for a model.")
-@option("--threshold", metavar="PERCENT", help=f"The least change to catch. Default: {_THRESHOLD}.")
-@option("--confidence", metavar="PERCENT", help=f"For the whole suite. Default: {_CONFIDENCE}.")
-@option("--budget", metavar="TIME", help=f"For each case. Default: {_DEFAULT.budget:g}s.")
-@option(
-    "--timeout", metavar="TIME", help=f"For one call or set-up. Default: {_DEFAULT.timeout:g}s."
-)
-@option("--max-memory", metavar="SIZE", help="For one process. Default: 90% of what is free.")
-@option("--threads", metavar="N", type=int, help="Default: each framework's own count.")
-@option("--warmup", metavar="CALLS", type=int, help="The fewest warm-up calls in each process.")
-@option("--rtol", metavar="X", type=float, help="Relative tolerance. Default: by dtype.")
-@option("--atol", metavar="X", type=float, help="Absolute tolerance. Default: by dtype and scale.")
 @option("--allow-missing", is_flag=True, help="Pass although a case is only on the base side.")
-@option("--fork/--no-fork", default=True, help="Fork workers where that is safe, or never.")
-@option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-@option("--output", "-o", metavar="FILE", multiple=True, help="Save as .json, .csv or .md.")
+@shared(f"dim inputs backend device {PLAN} json output")
 def compare(
     targets: tuple[str, ...],
     base_rev: str | None,
@@ -69,8 +51,8 @@ def compare(
     """Time two targets against each other, and give a verdict.
 
     A TARGET is file.py:function, package.module:function, a file or folder of bench_* functions,
-    or an .onnx model. Give two, BASE and NEW; with --base-rev or --base-python, give any number,
-    and each side runs its own version of them.
+    an .onnx model, or an operator config. Give two, BASE and NEW; with --base-rev or --base-python,
+    give any number, and each side runs its own version of them.
     """
     for_revision = {name: options.pop(name) for name in ("build", "link", "same_benchmarks")}
     if base_rev is None and any(for_revision.values()):
@@ -88,7 +70,7 @@ def compare(
         from ..api import compare as api
 
         with progress_line() as on_progress:
-            options.update(dims=_dimensions(dim), on_progress=on_progress)
+            options.update(dims=dimensions(dim), on_progress=on_progress)
             if base_rev is not None:
                 options.update(for_revision, base_python=base_python, new_python=new_python)
                 return api.compare_revision(base_rev, *targets, **options)
@@ -98,14 +80,3 @@ def compare(
             return api.compare(targets[0], targets[1], **options)
 
     finish(run, as_json)
-
-
-def _dimensions(given: tuple[str, ...]) -> dict[str, int]:
-    sizes: dict[str, int] = {}
-    for text in given:
-        name, _, size = (part.strip() for part in text.rpartition("="))
-        if not name or not size.isdecimal() or len(size) > 18:
-            raise LaptimeError(f"--dim {text}: write it as NAME=SIZE, such as batch_size=8")
-        if sizes.setdefault(name, int(size)) != int(size):
-            raise LaptimeError(f"--dim {name} is given two sizes; run once for each")
-    return sizes

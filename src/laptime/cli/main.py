@@ -9,6 +9,7 @@ from .. import __version__
 from ..errors import LaptimeError
 from ..tables.table import printable
 from .compare import compare
+from .op import op
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -18,6 +19,7 @@ def laptime() -> None:
 
 
 laptime.add_command(compare)
+laptime.add_command(op)
 
 
 def main() -> None:

@@ -5,16 +5,17 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from ..errors import Interrupted, LaptimeError
 from ..tables.table import printable
 
 if TYPE_CHECKING:
-    from ..api.result import CompareResult
+    from ..api.result import Result
 
 
-def finish(run: "Callable[[], CompareResult]", as_json: bool) -> NoReturn:
+def finish(run: "Callable[[], Result]", as_json: bool) -> NoReturn:
     try:
         result = run()
     except Interrupted as interruption:
@@ -23,25 +24,16 @@ def finish(run: "Callable[[], CompareResult]", as_json: bool) -> NoReturn:
         raise LaptimeError("interrupted before anything was measured") from None
     except LaptimeError as error:
         if error.result:
-            _show(error.result, as_json)
+            print_whole(partial(_show, error.result, as_json))
         raise
-    _show(result, as_json)
+    print_whole(partial(_show, result, as_json))
     sys.exit(result.exit_code)
 
 
-def _show(result: "CompareResult", as_json: bool) -> None:
+def print_whole(show: Callable[[], None]) -> None:
+    """A reader that closes the pipe early is no fault."""
     try:
-        if as_json:
-            _warn(result)
-            print(json.dumps(result.to_dict(), indent=2))
-        elif sys.stdout.isatty():
-            from rich.console import Console
-
-            from ..tables import terminal
-
-            terminal.show(result.table(), Console())
-        else:
-            print(result)
+        show()
         sys.stdout.flush()
     except OSError as error:
         # Or Python would try to flush it again at exit, and change the exit code.
@@ -51,8 +43,18 @@ def _show(result: "CompareResult", as_json: bool) -> None:
             raise LaptimeError(f"cannot print the result: {error.strerror}") from None
 
 
-def _warn(result: "CompareResult") -> None:
-    """With --json nobody reads the table, so failures and warnings go to standard error."""
-    for comparison in result.comparisons:
-        for note in filter(None, (comparison.reason, *comparison.warnings)):
-            print(printable(f"{comparison.name}: {note}"), file=sys.stderr)
+def _show(result: "Result", as_json: bool) -> None:
+    if as_json:
+        for warning in result.warnings():
+            print(printable(warning), file=sys.stderr)
+        print(json.dumps(result.to_dict(), indent=2))
+    elif sys.stdout.isatty():
+        from rich.console import Console
+
+        from ..tables import terminal
+
+        for index, table in enumerate(result.tables()):
+            print(end="\n" * bool(index))
+            terminal.show(table, Console())
+    else:
+        print(result)

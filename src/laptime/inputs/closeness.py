@@ -18,7 +18,8 @@ RELATIVE_TOLERANCE = {
     "bfloat16": 5e-2,
     "float8": 0.25,
 }
-_CHUNK = 2**20
+_CHUNK = 2**16
+_SAMPLE = 2**14
 
 
 class Numbers(NamedTuple):
@@ -57,16 +58,18 @@ def compare_numbers(
         return f"shape {base.values.shape} against {new.values.shape}", None
     left, right = base.values.ravel(), new.values.ravel()
     rtol = max(base.rtol, new.rtol) if rtol is None else rtol
-    atol = rtol * _typical_size(left) if atol is None else atol
+    atol = rtol * typical_size(left) if atol is None else atol
     wrong, largest, worst, worst_at = 0, 0.0, -1.0, 0
     for start in range(0, left.size, _CHUNK):
         distance, beyond = _distances(
             left[start : start + _CHUNK], right[start : start + _CHUNK], rtol, atol
         )
         largest = max(largest, float(distance.max()))
+        if not beyond.any():
+            continue
         wrong += int(beyond.sum())
         at = int(np.where(beyond, distance, -1).argmax())
-        if beyond[at] and distance[at] > worst:
+        if distance[at] > worst:
             worst, worst_at = float(distance[at]), start + at
     difference = largest if np.isfinite(largest) else None
     if not wrong:
@@ -82,6 +85,11 @@ def _distances(
     left: NDArray[Any], right: NDArray[Any], rtol: float, atol: float
 ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     wide = np.result_type(left, right, np.float64)
+    if left.dtype.kind == "f":
+        with np.errstate(all="ignore"):
+            distance = np.abs(np.subtract(left, right, dtype=wide))
+            if distance.max() <= atol < np.inf:
+                return distance, np.zeros(distance.shape, bool)
     equal = (left == right) | ((left != left) & (right != right))
     with np.errstate(all="ignore"):
         distance = np.nan_to_num(np.abs(left.astype(wide) - right), nan=np.inf, posinf=np.inf)
@@ -92,9 +100,12 @@ def _distances(
     return distance, ~(equal | close)
 
 
-def _typical_size(values: NDArray[Any]) -> float:
+def typical_size(values: NDArray[Any]) -> float:
     """Rounding errors scale with the whole array. The median is not swayed by masks like -1e9."""
-    sample = values[:: values.size // _CHUNK + 1]
+    sample = values
+    if values.size > _SAMPLE:
+        sample = values[np.random.default_rng(0).integers(values.size, size=_SAMPLE)]
+        sample = sample if sample.any() else values[values != 0][:_SAMPLE]
     sizes = np.abs(sample.astype(np.result_type(sample, np.float64)))
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     return float(np.quantile(sizes, 0.5, method="lower")) if sizes.size else 0.0

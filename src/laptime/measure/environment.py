@@ -1,15 +1,14 @@
 """Describes the machine, with nothing that names it or its user."""
 
 import contextlib
-import os
 import platform
-import sys
 from pathlib import Path
 
 import psutil
 
 from .. import __version__
 from ..results.model import Environment
+from .worker.census import usable_cores
 
 
 def describe_environment() -> Environment:
@@ -17,7 +16,7 @@ def describe_environment() -> Environment:
         laptime=__version__,
         system=f"{platform.system()} {platform.release()} {platform.machine()}",
         processor=_processor(),
-        cores=len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1,
+        cores=usable_cores(),
         memory_bytes=psutil.virtual_memory().total,
     )
 

@@ -13,9 +13,6 @@ from .worker.failure import explain
 from .worker.timing import Timing
 from .worker.workload import Builder
 
-# The layout of one process is all that is sampled here, and layouts alone differ by this much.
-LAYOUT_ALLOWANCE = 0.025
-
 
 class LocalRunner:
     def __init__(self, label: str, builder: Builder, case: str, quiet: bool) -> None:

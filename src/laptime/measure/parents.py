@@ -49,11 +49,10 @@ class _Family:
 
 class Parents:
     def __init__(self, workspace: Workspace, plan: Plan) -> None:
-        memory = psutil.virtual_memory().available
         self.may_fork = plan.fork and sys.platform == "linux"
         self._workspace = workspace
-        self._limits = Limits(plan.timeout, plan.max_memory or int(0.9 * memory), workspace.scratch)
-        self._spare_memory = memory // 2
+        self._limits = Limits.of(plan, workspace)
+        self._spare_memory = psutil.virtual_memory().available // 2
         self._numbers = itertools.count()
         self._started: list[Worker] = []
         self._families: list[_Family] = []

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 import psutil
 
 from .. import units
+from ..results.plan import Plan
 from .runner import SideFailed
 from .worker.channel import Channel
 from .worker.imports import is_ours
@@ -41,6 +42,11 @@ class Limits(NamedTuple):
     memory_bytes: int
     scratch: Path
 
+    @classmethod
+    def of(cls, plan: Plan, workspace: Workspace) -> "Limits":
+        memory = plan.max_memory or int(0.9 * psutil.virtual_memory().available)
+        return cls(plan.timeout, memory, workspace.scratch)
+
 
 class Worker:
     def __init__(
@@ -53,6 +59,8 @@ class Worker:
         self.label = "base"
         self.has_children = False
         self.threaded = True
+        self.alone = False
+        """No other worker is timed while it lives, so it need not be suspended."""
         self.forks: list[Worker] = []
         self._process = psutil.Process(pid)
         self._channel = Channel(connection)
@@ -96,7 +104,13 @@ class Worker:
     def ask(self, command: str, *arguments: Any) -> Any:
         """Suspends the worker afterwards, or its spinning threads would slow the other side."""
         self.send(command, *arguments)
+        return self.collect()
+
+    def collect(self) -> Any:
+        """The second half of `ask`."""
         reply = self.receive()
+        if self.alone:
+            return reply
         self._set_suspended(True)
         if self.threaded:
             self._wait_until_suspended()
@@ -127,6 +141,14 @@ class Worker:
         with contextlib.suppress(psutil.Error):
             return self._process.memory_info().rss
         return 0
+
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
+    @property
+    def idle(self) -> bool:
+        return not self._closed and self._asked_at is None
 
     def close(self) -> None:
         self._end()

@@ -1,24 +1,28 @@
-"""The one sampler: warms up a pair, then has its sides take short turns in random order."""
+"""The one sampler: warms up the sides of a case, then has them take short turns in random order."""
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..results.model import Samples
 from .cores import choose_cores
-from .runner import Pair
+from .runner import Runner
 
 _TURN_NS = 300_000
 # Threads take a while to wake after each change of sides.
 _THREADED_TURN_NS = 800_000
-# A long-lived pair has many calls to make, and makes most of them in leads, which saves changes of
-# side. Its rounds stay as short as any other pair's, so that they miss the same rare costs.
-_LONG_LEAD_NS = 1_200_000
 # Past this, refilling the caches is a negligible part of a call.
 _LONGEST_CALL_WITH_LEAD_NS = 20_000_000
 _STILL_IMPROVING = 0.9
-_STEADY_TURNS = 2
+
+
+class Pace(NamedTuple):
+    lead_ns: int | None = 0
+    """How long the calls before each round last: one call at least, or none if None."""
+    least_turn_ns: int = 0
+    steady_turns: int = 2
+    """Warm-up ends after so many turns in which no side got faster."""
 
 
 class _Turn(NamedTuple):
@@ -30,22 +34,29 @@ class _Turn(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, pair: Pair, clock: Callable[[], float], order: random.Random) -> None:
+    def __init__(
+        self,
+        runners: Sequence[Runner],
+        parent: int,
+        clock: Callable[[], float],
+        order: random.Random,
+    ) -> None:
         self.cores: list[int] = []
-        self._runners = (pair.base, pair.new)
-        self._parent = pair.parent
+        self._runners = runners
+        self._sides = range(len(runners))
+        self._parent = parent
         self._clock = clock
         self._random = order
-        self._calls = [1, 1]
-        self._call_ns = [math.inf, math.inf]
-        self._warmup_calls = [0, 0]
-        self._leads = [0, 0]
+        self._calls = [1] * len(runners)
+        self._call_ns = [math.inf] * len(runners)
+        self._warmup_calls = [0] * len(runners)
+        self._leads = [0] * len(runners)
         self._threaded = False
-        self._order = (0, 1)
-        self._rounds: list[tuple[_Turn, _Turn]] = []
+        self._order = list(self._sides)
+        self._rounds: list[dict[int, _Turn]] = []
 
-    def warm_up(self, seconds: float, long_lived: bool, known_threaded: bool) -> None:
-        """Finds how many calls fill a turn, and goes on until neither side gets faster.
+    def warm_up(self, seconds: float, pace: Pace, known_threaded: bool) -> None:
+        """Finds how many calls fill a turn, and goes on until no side gets faster.
 
         Threads that are expected are bound after one turn, since unbound ones can crawl.
         """
@@ -56,7 +67,7 @@ class Sampler:
                 for runner in self._runners:
                     runner.ask("start_census")
             steady = 0 if self._warming_round() else steady + 1
-            if steady >= _STEADY_TURNS or known_threaded or self._clock() > deadline:
+            if steady >= pace.steady_turns or known_threaded or self._clock() > deadline:
                 break
         self._settle_threads()
         # Unbound threads may have shared a core, and made the calls look far slower than they are.
@@ -66,19 +77,23 @@ class Sampler:
             and self._warming_round()
         ):
             pass
-        self._calls = self._calls_in(_THREADED_TURN_NS if self._threaded else _TURN_NS)
-        if max(self._call_ns) < _LONGEST_CALL_WITH_LEAD_NS:
-            self._leads = self._calls_in(_LONG_LEAD_NS) if long_lived else [1, 1]
+        turn_ns = _THREADED_TURN_NS if self._threaded else _TURN_NS
+        self._calls = self._calls_in(max(turn_ns, pace.least_turn_ns))
+        if pace.lead_ns is not None:
+            leads = zip(self._calls_in(pace.lead_ns), self._paces(), strict=True)
+            self._leads = [calls * (ns < _LONGEST_CALL_WITH_LEAD_NS) for calls, ns in leads]
 
     def step(self) -> None:
-        """One round. Each two rounds have both orders, so going first favours neither side."""
-        swap = len(self._rounds) % 2 == 1 or self._random.random() < 0.5
-        self._order = (self._order[1], self._order[0]) if swap else self._order
+        """One round. Each two rounds have an order and its reverse, which favours no side."""
+        if len(self._rounds) % 2:
+            self._order.reverse()
+        else:
+            self._random.shuffle(self._order)
         turns = {
             side: _Turn(*self._runners[side].ask("turn", self._calls[side], self._leads[side]))
             for side in self._order
         }
-        self._rounds.append((turns[0], turns[1]))
+        self._rounds.append(turns)
 
     @property
     def rounds(self) -> int:
@@ -86,14 +101,18 @@ class Sampler:
 
     @property
     def calls_made(self) -> int:
-        """By the side that has made fewer, warm-up included."""
-        return min(self._calls_before(side, self.rounds) for side in (0, 1))
+        """By the side that has made fewest, warm-up included."""
+        return min(self.calls_each)
 
-    def samples(self, skip: int = 0, long_lived: bool = False) -> tuple[Samples, Samples]:
+    @property
+    def calls_each(self) -> list[int]:
+        return [self._calls_before(side, self.rounds) for side in self._sides]
+
+    def samples(self, skip: int = 0, long_lived: bool = False) -> tuple[Samples, ...]:
         """The first `skip` rounds count as warm-up."""
 
         def of(side: int) -> Samples:
-            turns = [both[side] for both in self._rounds[skip:]]
+            turns = [turn[side] for turn in self._rounds[skip:]]
             return Samples(
                 parent=self._parent,
                 calls=self._calls[side],
@@ -106,13 +125,13 @@ class Sampler:
                 long_lived=long_lived,
             )
 
-        return of(0), of(1)
+        return tuple(map(of, self._sides))
 
     def _calls_before(self, side: int, round_number: int) -> int:
         return self._warmup_calls[side] + round_number * (self._calls[side] + self._leads[side])
 
     def _warming_round(self) -> bool:
-        """Returns whether either side got faster."""
+        """Returns whether any side got faster."""
         improved = False
         for side, runner in enumerate(self._runners):
             turn = _Turn(*runner.ask("turn", self._calls[side], 0))
@@ -124,10 +143,12 @@ class Sampler:
         return improved
 
     def _calls_in(self, turn_ns: int) -> list[int]:
-        quick, slow = sorted(self._call_ns)
-        # Like sides make the same calls, so a cost that comes every Nth call meets both as often.
-        paces = [slow, slow] if slow < 2 * quick else self._call_ns
-        return [max(1, round(turn_ns / pace)) for pace in paces]
+        return [max(1, round(turn_ns / pace)) for pace in self._paces()]
+
+    def _paces(self) -> list[float]:
+        # Like sides make the same calls, so a cost that comes every Nth call meets each as often.
+        quick, slow = min(self._call_ns), max(self._call_ns)
+        return [slow] * len(self._sides) if slow < 2 * quick else self._call_ns
 
     def _settle_threads(self) -> None:
         seen = [runner.ask("end_census") for runner in self._runners]

@@ -12,10 +12,13 @@ from ..stats.judge import Judgement, Standard, judge
 from ..stats.pair import FEWEST_ROUNDS, PairSummary, centre, summarise, unsettled_rounds
 from .cores import waiting_on
 from .runner import Pair
-from .sampler import Sampler
+from .sampler import Pace, Sampler
 
 LONG_LIFE_CALLS = 1000
 _LONG_LIFE_ROUNDS = 48
+# A long-lived pair has many calls to make, and makes most of them in leads, which saves changes of
+# side. Its rounds stay as short as any other pair's, so that they miss the same rare costs.
+_LONG_LIFE_PACE = Pace(lead_ns=1_200_000)
 # A small budget must not turn "there was no time to look" into "same".
 _LEAST_LONG_LIFE_SECONDS = 1.0
 # A large change is certain long before its size is, so a wide interval gets some more time.
@@ -89,8 +92,9 @@ class Schedule:
         pair = self._subject.pair(replicate, {s.parent for s in self._summaries if new_parent})
         try:
             threaded = bool(self.samples) and all(base.contended_ns for base, _ in self.samples)
-            sampler = Sampler(pair, self._clock, self._random)
-            sampler.warm_up(self._plan.budget * _WARM_UP_SHARE, long_lived, threaded)
+            sampler = Sampler((pair.base, pair.new), pair.parent, self._clock, self._random)
+            pace = _LONG_LIFE_PACE if long_lived else Pace()
+            sampler.warm_up(self._plan.budget * _WARM_UP_SHARE, pace, threaded)
             with waiting_on(sampler.cores):
                 while sampler.calls_made < self._plan.warmup:
                     sampler.step()
@@ -120,11 +124,11 @@ class Schedule:
         ):
             sampler.step()
         final = max(FEWEST_ROUNDS, (sampler.rounds - first) // 4)
-        unsettled = unsettled_rounds(*sampler.samples(first), self._plan.threshold, final)
+        unsettled = unsettled_rounds(*_both(sampler, first), self._plan.threshold, final)
         if unsettled:
-            self._settling_calls = min(s.warmup_calls for s in sampler.samples(first + unsettled))
+            self._settling_calls = min(s.warmup_calls for s in _both(sampler, first + unsettled))
         # The first tenth may hold a one-off cost, such as compiling, which is not a rare cost.
-        return sampler.samples(first + max(unsettled, (sampler.rounds - first) // 10), True)
+        return _both(sampler, first + max(unsettled, (sampler.rounds - first) // 10), True)
 
     def _live_briefly(self, sampler: Sampler, cost: float) -> tuple[Samples, Samples]:
         """Lives until its own noise is small, or for a few times what it cost to make."""
@@ -142,14 +146,19 @@ class Schedule:
             sampler.step()
             if sampler.rounds - first >= next_look:
                 next_look = 2 * math.ceil(next_look * 0.65)
-                summary = summarise(*sampler.samples(first))
+                summary = summarise(*_both(sampler, first))
                 calm = summary.calm_rounds >= FEWEST_ROUNDS
                 if calm and (summary.typical_error < enough or self._clock() > started + 2 * cost):
                     break
         # A shift that does not come back was the machine's, and needs no more waiting for.
         waited = first - young >= FEWEST_ROUNDS
         if waited and not unsettled_rounds(
-            *sampler.samples(young), self._plan.threshold / 2, sampler.rounds - first
+            *_both(sampler, young), self._plan.threshold / 2, sampler.rounds - first
         ):
             self._settling_calls = 0
-        return sampler.samples(first)
+        return _both(sampler, first)
+
+
+def _both(sampler: Sampler, skip: int, long_lived: bool = False) -> tuple[Samples, Samples]:
+    base, new = sampler.samples(skip, long_lived)
+    return base, new

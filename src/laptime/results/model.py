@@ -9,7 +9,8 @@ from .plan import Plan
 FORMAT_VERSION = 1
 
 Parameter = str | int | float | bool | None
-Status = Literal["ok", "failed", "absent", "untimed", "interrupted"]
+Status = Literal["ok", "failed", "absent", "untimed", "interrupted", "unsupported", "wrong"]
+OperatorStatus = Literal["ok", "unchecked", "unsupported", "wrong", "failed"]
 Verdict = Literal["faster", "slower", "same", "inconclusive", "new", "missing", "failed"]
 Outputs = Literal["equal", "differ", "unchecked"]
 
@@ -61,6 +62,8 @@ class Measurement(Struct, frozen=True, kw_only=True):
     """The project's own files that this side loaded, each with a digest of its content."""
     libraries: dict[str, str] = {}
     """Python and the installed packages that it loaded, each with its version."""
+    settings: dict[str, Parameter] = {}
+    """Its frameworks' switches that trade exactness for speed, such as TF32."""
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -81,6 +84,32 @@ class Comparison(Struct, frozen=True, kw_only=True):
     blame: tuple[dict[str, list[str] | float], ...] = ()
 
 
+class OperatorResult(Struct, frozen=True, kw_only=True):
+    """One case on one backend, as it was reported."""
+
+    name: str
+    op: str
+    backend: str
+    status: OperatorStatus
+    median_us: float | None = None
+    low_us: float | None = None
+    high_us: float | None = None
+    p90_us: float | None = None
+    rank: int | None = None
+    tied_with: tuple[str, ...] = ()
+    gflops: float | None = None
+    gbps: float | None = None
+    roofline_share: float | None = None
+    above_roofline: bool = False
+    floor_us: float | None = None
+    compile_us: float | None = None
+    calls: int = 0
+    largest_difference: float | None = None
+    reason: str | None = None
+    warnings: tuple[str, ...] = ()
+    debug: str | None = None
+
+
 class Side(Struct, frozen=True, kw_only=True):
     variant: str
     label: str
@@ -99,13 +128,14 @@ class Environment(Struct, frozen=True, kw_only=True):
 
 class Run(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
-    command: Literal["compare"] = "compare"
+    command: Literal["compare", "op"] = "compare"
     started: str
     seconds: float
     partial: bool
     environment: Environment
     plan: Plan
-    sides: tuple[Side, ...]
+    sides: tuple[Side, ...] = ()
     notes: tuple[str, ...] = ()
-    comparisons: tuple[Comparison, ...]
+    comparisons: tuple[Comparison, ...] = ()
+    results: tuple[OperatorResult, ...] = ()
     measurements: tuple[Measurement, ...]

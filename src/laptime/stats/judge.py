@@ -10,6 +10,8 @@ from .pair import PairSummary, centre
 
 Answer = Literal["faster", "slower", "same", "inconclusive"]
 
+# Layouts in memory differ by this much: the allowance for replicates that share one.
+LAYOUT_ALLOWANCE = 0.025
 # Long-lived pairs by which "the mean departs from the typical round" must lead before it is real.
 _CONFIRMING_LEAD = 3
 # The F ratio past which parents are counted in place of pairs; a false alarm costs only time.
@@ -24,6 +26,8 @@ class Standard(NamedTuple):
     """For one case: the suite's rate, divided among its cases."""
     allowance: float = 0.0
     """Widens the interval by a bias that these replicates cannot show."""
+    rare_costs: bool = True
+    """Whether a verdict waits for a pair that lived long enough to meet them."""
 
 
 class Judgement(NamedTuple):
@@ -51,7 +55,7 @@ def judge(pairs: Sequence[PairSummary], standard: Standard) -> Judgement:
     gaps = _gaps(pairs, standard.threshold)
     lead = _rare_cost_lead(gaps)
     on_mean_time = lead >= _CONFIRMING_LEAD
-    rare_costs_open = not on_mean_time and (lead > 0 or not long_lived)
+    rare_costs_open = standard.rare_costs and not on_mean_time and (lead > 0 or not long_lived)
     used = long_lived if on_mean_time else pairs
     values = [pair.mean if on_mean_time else pair.typical for pair in used]
     by_parent = _inherited(values, [pair.parent for pair in used], standard.threshold)

@@ -35,9 +35,7 @@ class PairSummary(NamedTuple):
 
 def summarise(base: Samples, new: Samples) -> PairSummary:
     shares = [max(both) for both in zip(_contention(base), _contention(new), strict=True)]
-    # Work that has more threads than cores is never calm, and that is part of its cost.
-    limit = max(_CALM, 2 * min(shares))
-    rounds = [index for index, share in enumerate(shares) if share < limit]
+    rounds = _calmest(shares)
     base_logs, new_logs = log_times(base), log_times(new)
     typical = centre([new_logs[index] - base_logs[index] for index in rounds])
     base_mean, new_mean = math.log(_mean_ns(base, rounds)), math.log(_mean_ns(new, rounds))
@@ -51,6 +49,11 @@ def summarise(base: Samples, new: Samples) -> PairSummary:
         parent=base.parent,
         long_lived=base.long_lived,
     )
+
+
+def calm_call_ns(samples: Samples) -> list[float]:
+    """Nanoseconds a call, in each round that other programs left alone."""
+    return [max(samples.round_ns[at], 1) / samples.calls for at in _calmest(_contention(samples))]
 
 
 def centre(values: Sequence[float]) -> Centre:
@@ -94,6 +97,12 @@ def lost_share(samples: Sequence[Samples]) -> float:
 
 def calls_made(samples: Samples) -> int:
     return (samples.lead_calls + samples.calls) * len(samples.round_ns)
+
+
+def _calmest(shares: Sequence[float]) -> list[int]:
+    # Work that has more threads than cores is never calm, and that is part of its cost.
+    limit = max(_CALM, 2 * min(shares))
+    return [index for index, share in enumerate(shares) if share < limit]
 
 
 def _turn_ns(samples: Samples) -> Sequence[int]:

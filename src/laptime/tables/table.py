@@ -1,13 +1,14 @@
 """A table holds plain values; each column knows its unit, and each format decides the rest."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from .. import units
 
 Cell = str | float | None
-Unit = Literal["text", "us", "signed_us", "signed_percent", "ratio", "bytes"]
+Unit = Literal["text", "us", "signed_us", "percent", "signed_percent", "count", "ratio", "bytes"]
 Tone = Literal["good", "bad", "unsure", "plain"]
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -28,6 +29,10 @@ class Column:
                 return units.format_time(cell, signed=self.unit == "signed_us")
             case "signed_percent":
                 return f"{cell:+z.1f}%"
+            case "percent":
+                return f"{cell:.{int(abs(cell) < 99.95)}f}%"
+            case "count":
+                return f"{cell:,.0f}"
             case "bytes":
                 return units.format_bytes(cell)
             case _:
@@ -59,6 +64,16 @@ class Table:
             and any(row.cells.get(column.key) is not None for row in self.rows)
         ]
         return columns, [[c.show(row.cells.get(c.key)) for c in columns] for row in self.rows]
+
+
+def grouped_notes(notes: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """Takes names with their notes. A note that many share, such as a failed import, is said once."""
+    names_of: dict[str, list[str]] = {}
+    for name, note in notes:
+        names_of.setdefault(note, []).append(name)
+    for note, names in names_of.items():
+        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+        yield f"{', '.join(names[:3])}{more}: {note}"
 
 
 def format_ratio(ratio: float) -> str:

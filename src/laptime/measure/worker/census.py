@@ -58,6 +58,10 @@ def wait_for_pools_to_sleep() -> None:
             return
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def threads() -> list[int]:
     return [int(tid) for tid in os.listdir("/proc/self/task")] if sys.platform == "linux" else []
 

@@ -20,6 +20,8 @@ from .channel import Channel
 from .timing import Timing
 from .workload import Builder
 
+_PADS = 96
+
 
 class Server:
     def __init__(self, connection: socket.socket, scratch: str) -> None:
@@ -51,9 +53,16 @@ class Server:
                     self._channel.send(reply)
 
     def preload(
-        self, builder: str, first: list[str], learned: dict[str, dict[str, str]], folders: list[str]
+        self,
+        builder: str,
+        first: list[str],
+        learned: dict[str, dict[str, str]],
+        folders: list[str],
+        quiet: bool = False,
     ) -> bool:
         """Returns whether this process may be forked."""
+        if quiet:
+            self._set_quiet(True)
         _builder_class(builder)
         before = imports.loaded_files()
         imports.preload(first, learned, folders)
@@ -111,6 +120,18 @@ class Server:
         self._set_quiet(True)  # Thousands of calls would flood the terminal, and time it too.
         return os.environ != variables
 
+    def tell(self, quiet: bool, method: str, *arguments: Any) -> Any:
+        """Calls a method that only some builders have."""
+        self._set_quiet(quiet)
+        return getattr(self._builder, method)(*arguments)
+
+    def release(self) -> None:
+        """Ends a case, so that this process can take another."""
+        if self._timing:
+            self._timing.close()
+        self._timing = None
+        del self._padding[_PADS:]
+
     def libraries(self) -> dict[str, dict[str, str]]:
         return self._watcher.libraries()
 
@@ -149,7 +170,7 @@ class Server:
 
     def _pad_heap(self) -> None:
         """Moves where the next data lands, so that no layout is shared by every replicate."""
-        sizes = os.urandom(96)
+        sizes = os.urandom(_PADS)
         self._padding += [bytes(2 * size) for size in sizes[:64]]
         self._padding += [bytes(512 + 16 * size) for size in sizes[64:94]]
         self._padding += [bytes(2**17 + 4096 * size) for size in sizes[94:]]

@@ -40,9 +40,11 @@ class Stopwatch:
             os.close(self._accounts.pop())
 
     def time(self, workload: Workload, calls: int) -> Lap:
+        clock = workload.clock
+        lap = (lambda call, count: Lap(clock(call, count), 0, 0)) if clock else self._lap
         if workload.prepare is None:
-            return self._lap(workload.call, calls)
-        laps = [self._lap(workload.prepare(), 1) for _ in range(calls)]
+            return lap(workload.call, calls)
+        laps = [lap(workload.prepare(), 1) for _ in range(calls)]
         return Lap(*map(sum, zip(*laps)))
 
     def floor_ns(self, workload: Workload) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from time import perf_counter_ns
 from typing import Any
@@ -19,6 +20,7 @@ class Timing:
         self._workload = builder.build(case)
         self._stopwatch = Stopwatch()
         self._bindable: list[int] = []
+        self._unbound: dict[int, set[int]] = {}
         self.start_census()
 
     def turn(self, calls: int, lead_calls: int) -> tuple[int, int, int, int, int]:
@@ -52,6 +54,7 @@ class Timing:
     def bind(self, cores: list[int]) -> None:
         for thread, core in zip(self._bindable, cores):
             try:
+                self._unbound.setdefault(thread, os.sched_getaffinity(thread))
                 os.sched_setaffinity(thread, {core})
             except OSError:
                 continue  # The thread has ended, or the core was taken from this container.
@@ -61,6 +64,7 @@ class Timing:
             "peak_memory_bytes": census.peak_memory_bytes(),
             "busy": self._busy_threads(),
             "pools": self._builder.thread_pools(),
+            "settings": self._builder.settings(),
             "floor_ns": self._stopwatch.floor_ns(self._workload),
         }
 
@@ -77,8 +81,11 @@ class Timing:
         return len(activity.threads) + activity.others if activity else None
 
     def output(self) -> tuple[Any, ...]:
-        call, prepare, _ = self._workload
+        call, prepare = self._workload[:2]
         return tuple(self._builder.portable((prepare() if prepare else call)()))
 
     def close(self) -> None:
         self._stopwatch.close()
+        for thread, cores in self._unbound.items():
+            with contextlib.suppress(OSError):
+                os.sched_setaffinity(thread, cores)

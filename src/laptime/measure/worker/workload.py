@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Protocol
 from ...inputs.portable import Portable
 
 Call = Callable[[], object]
+Clock = Callable[[Call, int], int]
+"""Makes so many calls, and gives the nanoseconds that a device spent on them."""
 
 
 class Workload(NamedTuple):
@@ -17,6 +19,7 @@ class Workload(NamedTuple):
     """Untimed set-up for each call; it gives the call to time in place of `call`."""
     on_device: bool = False
     """The work goes on while this thread waits for a core."""
+    clock: Clock | None = None
 
 
 class Builder(Protocol):
@@ -30,3 +33,6 @@ class Builder(Protocol):
     def portable(self, result: object) -> Portable: ...
 
     def thread_pools(self) -> dict[str, int]: ...
+
+    def settings(self) -> dict[str, Any]:
+        """The switches that trade exactness for speed."""

@@ -1,0 +1,1 @@
+"""How each framework runs an operator: one of the catalogue, or one of its own by name."""

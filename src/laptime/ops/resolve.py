@@ -1,0 +1,291 @@
+"""Turns a spec into a task: a checked problem, with what running and reporting it need."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..errors import LaptimeError, suggest
+from ..inputs.attributes import BadName, one_of, typed, unknown
+from ..inputs.problem import ITEM_BYTES, Operand, Problem, is_float
+from . import dialects
+from .catalogue import CATALOGUE
+from .catalogue.operator import REQUIRED, Draft, Operator, Slot, Work
+from .configs.spec import InputSpec, Spec, at
+from .dialects import Request
+from .given import check_indices, operand_of
+from .naming import case_name
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    spec: Spec
+    problem: Problem
+    flops: int | None
+    moved_bytes: int | None
+    """None if the output's size is known only once it has run."""
+    held_bytes: int
+    """About what a backend holds while it runs the case."""
+    notes: tuple[str, ...] = ()
+
+    def refusal(self, message: str, name: str = "") -> LaptimeError:
+        """An error at the place of the named input or attribute, or else of the case."""
+        places = {**{x.name: x.where for x in self.spec.inputs if x.name}, **self.spec.places}
+        notes = "".join(f" ({note})" for note in self.notes)
+        return LaptimeError(f"{places.get(name, self.spec.where)}: {message}{notes}")
+
+
+def resolve_all(specs: Sequence[Spec]) -> list[Task]:
+    tasks = [resolve(spec) for spec in specs]
+    counts = Counter(task.name for task in tasks)
+    return [
+        replace(task, name=f"{task.name} #{index}") if counts[task.name] > 1 else task
+        for index, task in enumerate(tasks)
+    ]
+
+
+def resolve(spec: Spec) -> Task:
+    places = dict(spec.places)
+    with at(spec.where, places):
+        for given in spec.inputs:
+            if given.shape is None and given.values is None:
+                raise LaptimeError(f"input {given.name or 'one'} has no shape; give its dims")
+        name = spec.op.lower()
+        if "::" in name:
+            return _native(spec, spec.op)
+        if name in CATALOGUE or name in dialects.SPELLINGS:
+            return _portable(spec, name, places)
+        hint = suggest(name, [*CATALOGUE, *dialects.SPELLINGS])
+        hint = hint if hint.startswith("Did") else "laptime op --list shows them."
+        if spec.dialect == "operators":
+            task = _native(spec, f"paddle::{spec.op}")
+            return replace(
+                task, notes=(*task.notes, f"the catalogue has no {spec.op[:60]}. {hint}")
+            )
+        raise LaptimeError(f"there is no operator {spec.op[:60]}. {hint}")
+
+
+def _portable(spec: Spec, name: str, places: dict[str, str]) -> Task:
+    target, rewrite = dialects.SPELLINGS.get(name, (name, None))
+    operator = CATALOGUE[target]
+    inputs = _by_slot(operator, spec)
+    places.update({slot: given.where for slot, given in inputs.items()})
+    request = Request(target, inputs, _spelled_out(operator, spec.attrs, places), spec.dialect)
+    if rewrite:
+        rewrite(request)
+    operator = CATALOGUE[request.operator]
+
+    slots = {slot.name: slot for slot in operator.slots}
+    if operator.slots[0].many:
+        slots = dict.fromkeys(inputs, operator.slots[0])
+    dtype = _case_dtype(spec, operator, inputs, slots)
+    operands = {
+        name: _operand(name, given, slots[name], dtype, spec) for name, given in inputs.items()
+    }
+    draft = Draft(operands, _typed_attrs(operator, request.attrs, spec.op), dtype)
+    work = operator.plan(draft)
+    ordered = tuple(
+        check_indices(_made(draft.inputs[name], slot, dtype))
+        for name, slot in slots.items()
+        if name in draft.inputs
+    )
+    gradients: tuple[int, ...] = ()
+    if spec.backward:
+        if not operator.backward or not is_float(dtype):
+            raise LaptimeError(f"{spec.op} in {dtype} has no gradient; time it without backward")
+        gradients = tuple(n for n, x in enumerate(ordered) if slots[x.name].role == "data")
+    attrs = vars(draft.attrs)
+    problem = Problem(
+        operator.name,
+        ordered,
+        attrs,
+        dtype,
+        work.shape,
+        gradients,
+        spec.cache == "cold",
+        (operator.name, attrs),
+    )
+    return _task(spec, problem, work, (*spec.notes, *request.notes))
+
+
+def _task(spec: Spec, problem: Problem, work: Work, notes: tuple[str, ...]) -> Task:
+    given, size = sum(x.nbytes for x in problem.inputs), ITEM_BYTES[problem.dtype]
+    written = work.written or math.prod(work.shape) * ITEM_BYTES[work.dtype or problem.dtype]
+    flops, moved = work.flops, (given if work.read is None else work.read) + written
+    held = given + 2 * written + work.scratch * max(size, 4)
+    if problem.gradients:
+        # A product's backward pass is two products; of the rest, only this much is certain.
+        dense = problem.operator.startswith(("matmul", "linear", "attention", "conv", "depthwise"))
+        flops *= 1 + dense
+        moved, held = written + sum(problem.inputs[n].nbytes for n in problem.gradients), 2 * held
+    return Task(case_name(spec, problem), spec, problem, flops, moved, held, notes)
+
+
+def _native(spec: Spec, name: str) -> Task:
+    """Only its framework knows its schema, so a worker checks it later."""
+    twin, operands = dialects.native_twin(name), list[Operand]()
+    for given in spec.inputs:
+        with at(given.where):
+            dtype = given.dtype or ("int64" if _whole(given.values) else spec.dtype or "float32")
+            operand = operand_of(
+                given, given.name, dtype, "uniform" if is_float(dtype) else "positive"
+            )
+            # Integers beside floats are most often indices, and these suit any of their axes.
+            floats = [min(x.shape, default=1) for x in operands if is_float(x.dtype)]
+            index = floats and "int" in dtype and operand.fill != "values"
+            operands.append(operand._replace(bound=floats[0]) if index else operand)
+    dtype = next(
+        (x.dtype for x in operands if is_float(x.dtype)),
+        operands[0].dtype if operands else "float32",
+    )
+    gradients = tuple(n for n, x in enumerate(operands) if spec.backward and is_float(x.dtype))
+    if spec.backward and not gradients:
+        raise LaptimeError(f"{name} has no float input, so no gradient; time it without backward")
+    problem = Problem(name, tuple(operands), spec.attrs, dtype, (), gradients, spec.cache == "cold")
+    held = 3 * sum(operand.nbytes for operand in operands)
+    task = Task(case_name(spec, problem), spec, problem, None, None, held, tuple(spec.notes))
+    return _with_twin(task, twin) if twin and not spec.attrs and not spec.backward else task
+
+
+def _with_twin(task: Task, twin: str) -> Task:
+    spec = task.spec
+    names = [given.name.lower() for given in spec.inputs]
+    if any(names) and names != ["x", "y"][: len(names)]:
+        return task  # Only the framework knows their order.
+    try:
+        known = resolve(replace(spec, op=twin, inputs=[replace(x, name="") for x in spec.inputs]))
+    except LaptimeError:
+        return task  # The native operator may take what the catalogue's does not.
+    inputs = tuple(
+        x._replace(name=given.name)
+        for x, given in zip(known.problem.inputs, spec.inputs, strict=False)
+    )
+    if not is_float(known.problem.dtype) or len(inputs) < len(known.problem.inputs):
+        return task
+    problem = known.problem._replace(operator=task.problem.operator, inputs=inputs, attrs={})
+    return replace(known, name=task.name, spec=spec, problem=problem)
+
+
+def _by_slot(operator: Operator, spec: Spec) -> dict[str, InputSpec]:
+    """Copies, since a rewrite changes their shapes."""
+    names = [slot.name for slot in operator.slots]
+    if operator.slots[0].many and spec.inputs:
+        return {f"x{index}": _shaped(given) for index, given in enumerate(spec.inputs)}
+    found: dict[str, InputSpec] = {}
+    for given in sorted(spec.inputs, key=lambda given: not given.name):
+        spelled = given.name.lower()
+        choices = (spelled, *dialects.INPUT_NAMES.get(spelled, ())) if spelled else names
+        slot = next((name for name in choices if name in names and name not in found), None)
+        with at(given.where):
+            if slot is None and spelled and not found.keys() & set(choices):
+                raise unknown("input", given.name, spec.op, names)
+            if slot is None:
+                raise LaptimeError(f"{spec.op} has too many inputs; it takes {', '.join(names)}")
+        found[slot] = _shaped(given)
+    for wanted in operator.slots:
+        if wanted.name not in found and not wanted.optional:
+            raise LaptimeError(
+                f"{spec.op} needs the input {wanted.name}; for example: {operator.name} {operator.example}"
+            )
+    return found
+
+
+def _shaped(given: InputSpec) -> InputSpec:
+    with at(given.where):
+        return replace(
+            given,
+            shape=operand_of(given, "", "float64", "").shape
+            if given.shape is None
+            else given.shape,
+        )
+
+
+def _spelled_out(
+    operator: Operator, attrs: dict[str, Any], places: dict[str, str]
+) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in attrs.items():
+        name = key.lower()
+        if name not in operator.attrs and dialects.ATTRIBUTE_NAMES.get(name) in operator.attrs:
+            name = dialects.ATTRIBUTE_NAMES[name]
+        if key in places:
+            places[name] = places[key]
+        if name in found:
+            raise BadName(key, f"{key} says again what another attribute says; keep one")
+        if value is not None:
+            found[name] = dialects.layout_name(value) if name == "layout" else value
+    return found
+
+
+def _typed_attrs(operator: Operator, given: dict[str, Any], shown: str) -> dict[str, Any]:
+    for name, value in given.items():
+        first = (
+            name in ("data_format", "data_layout")
+            and dialects.layout_name(value) == "channels_first"
+        )
+        if name not in operator.attrs and name not in dialects.IGNORED_ATTRIBUTES and not first:
+            others = [
+                other for other, own in dialects.ATTRIBUTE_NAMES.items() if own in operator.attrs
+            ]
+            close = unknown(
+                "attribute",
+                name,
+                shown,
+                [*operator.attrs, *others, *dialects.OWN_ATTRIBUTES.get(shown.lower(), ())],
+            )
+            raise (
+                close
+                if "Did you" in str(close)
+                else unknown("attribute", name, shown, operator.attrs)
+            )
+    attrs = {}
+    for name, (kind, default, choices) in operator.attrs.items():
+        if name not in given and default is REQUIRED:
+            raise LaptimeError(
+                f"{shown} needs the attribute {name}; for example: {operator.name} {operator.example}"
+            )
+        if name not in given or kind == "any":
+            attrs[name] = given.get(name, default)
+        else:
+            attrs[name] = (
+                one_of(name, given[name], choices) if choices else typed(name, given[name], kind)
+            )
+    return attrs
+
+
+def _case_dtype(
+    spec: Spec, operator: Operator, inputs: dict[str, InputSpec], slots: dict[str, Slot]
+) -> str:
+    own = {name: x.dtype for name, x in inputs.items() if x.dtype and slots[name].role == "data"}
+    dtype = next(iter(own.values()), spec.dtype or "float32")
+    for name, other in own.items():
+        if other != dtype:
+            raise BadName(name, f"{name} is {other} and another input is {dtype}; make them alike")
+    if dtype == "bool" or not (operator.integers or is_float(dtype)):
+        raise LaptimeError(f"{spec.op} is not defined for {dtype}; use float32, say")
+    return dtype
+
+
+def _operand(name: str, given: InputSpec, slot: Slot, dtype: str, spec: Spec) -> Operand:
+    with at(given.where):
+        own = given.dtype or {"index": "int64", "mask": "bool"}.get(slot.role, dtype)
+        if slot.role == "index" and "int" not in own:
+            raise LaptimeError(f"{name} holds indices; give it the dtype int32 or int64")
+        if slot.role == "mask" and own != "bool":
+            raise LaptimeError(f"{name} is a mask; give it the dtype bool")
+        # Paddle's default would leave a divisor of zero, or a variance near it.
+        paddles = spec.dialect == "operators" and slot.fill != "positive"
+        return operand_of(given, name, own, "random" if paddles else slot.fill)
+
+
+def _made(operand: Operand, slot: Slot, dtype: str) -> Operand:
+    """Completes an input that the plan added."""
+    if operand.fill:
+        return operand
+    return operand._replace(fill=slot.fill, dtype="int64" if slot.role == "index" else dtype)
+
+
+def _whole(values: Any) -> bool:
+    return values is not None and not any(mark in repr(values) for mark in ".ein")
