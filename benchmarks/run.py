@@ -1,4 +1,4 @@
-"""Measures `laptime compare` against its targets. usage: run.py [SECTION...] [--scale SHARE]
+"""Measures laptime against its targets. usage: run.py [SECTION...] [--scale SHARE]
 
 Run nothing else meanwhile. Each section prints Markdown; `docs/benchmarks.md` holds the last run.
 """
@@ -13,9 +13,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import operators
 import tools
 from simulation import Noise, simulate, steady
-from tools import Question, neighbours
+from tools import Question, header, neighbours, row
 
 NUMPY_LEVEL = ("lookup", "matmul", "stream")
 # Only these use a second thread when they are given one.
@@ -23,16 +24,6 @@ THREADED = ("matmul", "mlp", "chain")
 ON_ONE = [(workload, 1) for workload in (*NUMPY_LEVEL, "mlp", "chain")]
 ON_TWO = [(workload, 2) for workload in THREADED]
 MACHINE = {False: "quiet", True: "noisy"}
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(title, *cells):
-    print(f"\n## {title}\n")
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def cycle(items, count):
@@ -155,7 +146,10 @@ def startup(trials):
         row(name, f"{statistics.median(measure() for _ in range(trials(10))):.2f} s")
 
 
-SECTIONS = {each.__name__: each for each in (startup, coverage, hard, suite, peers, verdicts)}
+SECTIONS = {
+    each.__name__: each
+    for each in (startup, coverage, hard, suite, peers, verdicts, *operators.SECTIONS)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

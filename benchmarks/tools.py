@@ -130,3 +130,13 @@ def pyperf(question):
 def _by_cut_off(ratio, seconds):
     verdict = "slower" if ratio > 1 + CUT_OFF else "faster" if ratio < 1 / (1 + CUT_OFF) else "same"
     return Answer(verdict, ratio, seconds)
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(title, *cells):
+    print(f"\n## {title}\n")
+    row(*cells)
+    row(*["---"] * len(cells))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from laptime.backends.devices import cuda_count
 from laptime.backends.variables import NO_TELEMETRY
 
 os.environ.update(NO_TELEMETRY)
@@ -26,6 +27,12 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("LAPTIME_TEST_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"no test may skip here: {report.longrepr}"
     return report
+
+
+def pytest_collection_modifyitems(config, items):
+    if not cuda_count():
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("gpu")])
+        items[:] = [item for item in items if not item.get_closest_marker("gpu")]
 
 
 def require(program):
@@ -73,9 +80,14 @@ class Project:
         (case,) = self.report(*arguments, **options)["comparisons"]
         return case
 
-    def refusal(self, *arguments):
+    def operators(self, *arguments, code=0):
+        done = self.run(LAPTIME, "op", *arguments, "--json")
+        assert done.returncode == code, done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+    def refusal(self, *arguments, command=("compare", *LOOSE)):
         """The one line with which bad input is refused."""
-        done = self.compare(*arguments)
+        done = self.run(LAPTIME, *command, *arguments)
         assert (done.returncode, done.stdout) == (2, ""), done.stdout + done.stderr
         assert done.stderr.startswith("error: ") and done.stderr.count("\n") == 1, done.stderr
         return done.stderr
@@ -112,6 +124,19 @@ def repository(project):
     require("git")
     project.git("init", "--quiet")
     return project
+
+
+def by_backend(report):
+    return {row["backend"]: row for row in report["results"]}
+
+
+@pytest.fixture
+def corpus():
+    """Real files from other tools, which are not part of this project."""
+    folder = os.environ.get("LAPTIME_CORPUS")
+    if not folder or not os.path.isdir(folder):
+        pytest.skip("LAPTIME_CORPUS does not name the folder of real files")
+    return Path(folder)
 
 
 def verdicts(report):

@@ -22,7 +22,7 @@ def config_jobs(
     for task in every:
         if refusal := check_room(task, 2, None):
             raise LaptimeError(f"{task.spec.where}: {refusal}")
-    named = _matched(*sides, by_place=targets[0].path != targets[1].path)
+    named = _matched(sides[0], sides[1], by_place=targets[0].path != targets[1].path)
     base, new = named
     unlike = tuple(n for n in base if n in new and _meaning(base[n]) != _meaning(new[n]))
     # A process keeps one thread count and one device.

@@ -74,6 +74,8 @@ class Heat:
                 )
             except SideFailed as failure:
                 lane.stop("unsupported" if failure.absent else "failed", str(failure))
+                if not failure.absent:
+                    worker.close()  # The fault may have damaged it.
                 continue
             if lane.found["fault"]:
                 lane.stop("wrong", lane.found["fault"])
@@ -89,6 +91,7 @@ class Heat:
                 replicates = visit(list(alive.values()), number, stay())
             except SideFailed as failure:
                 self.lanes[failure.label].stop("failed", str(failure))
+                alive[failure.label].close()
                 continue
             finally:
                 _release(alive.values())

@@ -1,7 +1,7 @@
 """`laptime.op`: times operators on every backend."""
 
 import contextlib
-from typing import Unpack, cast
+from typing import Unpack
 
 from ..errors import LaptimeError
 from ..measure.crew import Crew
@@ -25,7 +25,6 @@ def op(
     cache: str | list[str] | None = None,
     backward: bool = False,
     debug: bool = False,
-    profile: bool = False,
     output: Outputs = None,
     on_progress: OnProgress | None = None,
     **settings: Unpack[Settings],
@@ -34,9 +33,9 @@ def op(
 
     A backend is a framework's name, "file.py:function", or a function itself.
     """
-    plan = make_plan(cast(Settings, settings))
+    plan = make_plan(settings)
     recorder = Recorder(plan, output)
-    overrides = Overrides(device, plan.threads, dtype, cache, backward, debug, profile)
+    overrides = Overrides(device, plan.threads, dtype, cache, backward, debug)
     tasks = tasks_of(read_configs(configs), overrides, case)
     check_devices(tasks)
     with recorder.workspace() as workspace, contextlib.closing(Crew(workspace, plan)) as crew:

@@ -19,8 +19,13 @@ Backends = str | Callable[..., Any] | Sequence[str | Callable[..., Any]] | None
 
 BUILDER = "ops.worker:Operators"
 _OTHER_NAMES = {
-    "pytorch": "torch", "tf": "tensorflow", "onnx": "onnxruntime", "ort": "onnxruntime",
-    "paddlepaddle": "paddle", "xla": "tensorflow.xla", "tf.xla": "tensorflow.xla",
+    "pytorch": "torch",
+    "tf": "tensorflow",
+    "onnx": "onnxruntime",
+    "ort": "onnxruntime",
+    "paddlepaddle": "paddle",
+    "xla": "tensorflow.xla",
+    "tf.xla": "tensorflow.xla",
 }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from .. import units
-from ..results.model import OperatorResult
+from ..results.model import OperatorResult, OperatorStatus
 from ..tables.table import Cell, Column, Row, Table, Tone, grouped_notes
 from .result import Result
 
@@ -36,7 +36,7 @@ _COLUMNS = (
     Column("notes", "notes", audience="programs"),
 )
 _TONES: dict[str, Tone] = {"wrong": "bad", "failed": "bad", "unsupported": "unsure"}
-_WORST_FIRST = ("wrong", "failed", "unsupported", "unchecked", "ok")
+_WORST_FIRST: tuple[OperatorStatus, ...] = ("wrong", "failed", "unsupported", "unchecked", "ok")
 
 
 class OpResult(Result):

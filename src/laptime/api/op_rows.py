@@ -32,7 +32,7 @@ def report(race: Race) -> dict[str, Any]:
 
 def _rows(race: Race, heat: Heat, roofline: Roofline) -> Iterator[OperatorResult]:
     task, ranking = heat.task, rank(heat.samples, race.standard)
-    outputs = next((lane.found["outputs"] for lane in heat.lanes.values() if lane.samples), [])
+    outputs: Any = next((lane.found["outputs"] for lane in heat.lanes.values() if lane.samples), [])
     for label, lane in heat.lanes.items():
         unfinished = lane.running and not lane.samples
         yield OperatorResult(
@@ -58,6 +58,8 @@ def _figures(
     share = least_ns and least_ns / found.median_ns
     above = bool(share and share > _ABOVE_ROOFLINE)
     warnings = list(task.notes)
+    if task.spec.profile:
+        warnings.append("profile is set, but this version cannot show the kernels beneath")
     if above:
         warnings.append(
             "its rate is above the roofline: it may give a view or a kept result, "
@@ -105,7 +107,7 @@ def _measurement(heat: Heat, label: str, lane: Lane) -> Measurement:
     }
     status: Status = "ok" if lane.samples else "interrupted"
     if lane.status not in (None, "ok", "unchecked"):
-        status = lane.status  # type: ignore[assignment]
+        status = lane.status
     return Measurement(
         case=Case(name=task.name, variant=label, parameters=parameters),
         status=status,
@@ -127,10 +129,10 @@ def _notes(race: Race) -> Iterator[str]:
             yield f"Threads: {listed}." + f" Roofline: {roof}." * bool(roof)
     if timed := [heat for heat in race.heats if heat.samples]:
         samples = [each for heat in timed for lane in heat.samples.values() for each in lane]
-        counts = sorted({heat.replicates for heat in timed})
+        counts = sorted({end(heat.replicates for heat in timed) for end in (min, max)})
         in_place = sum(heat.in_place for heat in timed)
         yield (
-            f"Noise: {' to '.join(map(str, dict.fromkeys((counts[0], counts[-1]))))} replicates a case"
+            f"Noise: {' to '.join(map(str, counts))} replicates a case"
             + f" ({in_place} costly to set up had theirs in one process)" * bool(in_place)
             + f"; waiting for a core took {lost_share(samples):.0%} of the time."
         )

@@ -1,4 +1,4 @@
-"""Takes operator cases through passes. Each pass has new processes, and visits every open case."""
+"""Takes operator cases through passes. Each pass builds and visits every open case anew."""
 
 import math
 import time
@@ -15,21 +15,27 @@ from ..measure.visit import Stay
 from ..ops.registry import BACKENDS, Known
 from ..ops.resolve import Task
 from ..results.plan import Plan
-from ..stats.interval import fewest_values
+from ..stats.interval import fewest_for_median, fewest_values
 from ..stats.judge import LAYOUT_ALLOWANCE, Standard
 from ..stats.rank import level, rank
 from .heat import Heat
 from .op_backends import Chosen
 from .place import Place
 from .recorder import OnProgress, Progress
-from .roofline import FLOOR, REFEREE, Roofline
+from .roofline import REFEREE, Roofline
 
 # For each backend in a visit. A short run can afford the longer one.
 _VISIT_SECONDS = (0.006, 0.03)
 _SHORT_RUN_SECONDS = 3.0
 # The share of a case's budget that setting it up in every pass may take.
 _SET_UP_SHARE = 1 / 5
+# The most that a case gets while a rank is open: so many times the fewest passes, and this share.
 _MOST_PASSES_OVER_FEWEST = 2
+_OPEN_RANK_SHARE = 1 / 5
+# Processes that take longer than this to renew are used for so many times as long.
+_CHEAP_RENEWAL_SECONDS = 0.15
+_USE_PER_RENEWAL = 4
+_PROBE = Stay(1, 0.003, 0, 0)
 
 
 class Race:
@@ -54,7 +60,7 @@ class Race:
         # The backends' parents differ, and no pass can show what bias that hands down.
         error_rate = (1 - plan.confidence) / max(pairs, 1)
         self.standard = Standard(plan.threshold, error_rate, LAYOUT_ALLOWANCE, rare_costs=False)
-        self.fewest = fewest_values(error_rate)
+        self.fewest = max(fewest_values(error_rate), fewest_for_median(1 - plan.confidence))
         # A process keeps one thread count and one device.
         settings: dict[tuple[int | None, str], list[Heat]] = {}
         for heat in self.heats:
@@ -86,7 +92,7 @@ class Race:
     def _wants_more(self, heat: Heat) -> bool:
         if not heat.running or heat.replicates < self.fewest:
             return bool(heat.running)
-        if heat.in_place or heat.seconds >= self.plan.budget:
+        if heat.in_place or heat.seconds >= _OPEN_RANK_SHARE * self.plan.budget:
             return False
         if time.monotonic() - self.started < _SHORT_RUN_SECONDS:
             levels = (level(samples, 1 - self.plan.confidence) for samples in heat.samples.values())
@@ -103,7 +109,7 @@ class Group:
     def __init__(self, race: Race, threads: int | None, device: str, heats: list[Heat]) -> None:
         self._race, self.heats = race, heats
         self.roofline = Roofline(threads, device, heats, race.backends)
-        own = {heat.task.name: heat.task for heat in self.roofline.heats}
+        own = {heat.task.name: heat.task for heat in (self.roofline.floor, *self.roofline.probes)}
         tasks = {**own, **{heat.task.name: heat.task for heat in heats if heat.running}}
         setting: dict[str, Any] = {"threads": threads, "device": device, "own_cases": tuple(own)}
         self._members = {
@@ -119,6 +125,7 @@ class Group:
         recipe = referee.recipe(Place(REFEREE), tasks, **{**setting, "device": "cpu"})
         self._members[REFEREE] = Member(REFEREE, replace(recipe, builder="ops.referee:Referee"), ())
         self._broken: dict[str, SideFailed] = {}
+        self._renew_at, self._reused = 0.0, False
 
     def check_schemas(self) -> None:
         """Refuses a native operator that does not fit its schema, before anything is timed."""
@@ -133,15 +140,20 @@ class Group:
                     raise task.refusal(*misfit)
 
     def begin_pass(self, heats: Sequence[Heat], number: int) -> None:
+        started = time.monotonic()
         labels = dict.fromkeys(label for heat in heats for label in heat.running)
-        self._workers([*labels, *[REFEREE] * (not number)], renew=number > 0)
-        if number:
-            self._race.crew.dismiss(REFEREE)
-        for heat in self.roofline.heats:
-            if heat.task.name == FLOOR and not labels.keys() >= heat.running.keys():
-                continue  # It would start a backend that no case needs any more.
-            if not number or (heat.task.name == FLOOR and number < self._race.fewest):
-                heat.visit(self._workers, number, lambda: Stay(1, _VISIT_SECONDS[0], 0, 0))
+        renew = started >= self._renew_at
+        self._workers([*labels, *[REFEREE] * (not number)], renew and number > 0)
+        self._reused |= not renew
+        floor = self.roofline.floor
+        if not number or (renew and labels.keys() >= floor.running.keys()):
+            floor.visit(self._workers, number, lambda: _PROBE)  # It starts each runtime, too.
+        if renew and (cost := time.monotonic() - started) > _CHEAP_RENEWAL_SECONDS and number:
+            self._renew_at = time.monotonic() + _USE_PER_RENEWAL * cost
+        # The machine's own speed changes, and the roof is its best.
+        for probe in self.roofline.probes if number < self._race.fewest else ():
+            probe.visit(self._workers, number, lambda: _PROBE)
+            self.roofline.keep_best(probe)
 
     def run(self, heat: Heat, number: int) -> None:
         race, started = self._race, time.monotonic()
@@ -158,15 +170,15 @@ class Group:
             done = min((lane.calls for lane in heat.running.values()), default=0)
             calls = math.ceil((heat.task.spec.repeat - done) / left)
             seconds = (race.plan.budget - heat.seconds - (time.monotonic() - built)) / left
-            return Stay(
-                left if heat.in_place else 1, race.visit_seconds, calls, seconds, race.plan.warmup
-            )
+            stay = Stay(1, race.visit_seconds, calls, seconds, race.plan.warmup)
+            # It gets no later pass to settle an open rank, so it takes more now if they are cheap.
+            return stay._replace(replicates=left, spare=left) if heat.in_place else stay
 
         heat.visit(self._workers, number, stay)
         for label, lane in heat.lanes.items():
-            lane.shared_process = heat.in_place or label in race.crew.reused
+            lane.shared_process = heat.in_place or self._reused or label in race.crew.reused
         heat.seconds += time.monotonic() - (started if number else built)
-        if not number and heat.running:
+        if heat.running and self.roofline.wants_bandwidth(heat):
             self.roofline.measure_bandwidth(heat, self._workers([REFEREE])[REFEREE])
 
     def end(self) -> None:

@@ -1,6 +1,7 @@
 """What this machine can do at best, and what each backend needs to do nothing."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,17 +13,19 @@ from ..measure.runner import SideFailed
 from ..measure.worker.census import usable_cores
 from ..ops.configs.line import read_line
 from ..ops.resolve import Task, resolve
+from ..results.model import Samples
 from ..stats.pair import calm_call_ns
 from ..stats.rank import level
 from .heat import Heat
 from .op_backends import Chosen
 
 # No case or backend of the user's can have these names.
-FLOOR, REFEREE = "\0floor", "\0referee"
+_FLOOR, REFEREE = "\0floor", "\0referee"
 _MATRIX_SIDES = {"float32": 768, "float64": 512, "float16": 256, "bfloat16": 512}
 _DEVICE_MATRIX_SIDE = 4096
 _LARGEST_DEVICE_BYTES = 2**30
 _CACHES_TO_REACH_MEMORY = 8
+_MOST_LOOKS = 4
 
 
 class Roofline:
@@ -34,7 +37,7 @@ class Roofline:
         self._threads, self._on_cpu = threads or usable_cores(), device == "cpu"
         self._bandwidths: dict[int, float] = {}
         labels = dict.fromkeys(label for heat in heats for label in heat.running)
-        self.floor = Heat(_probe(FLOOR, "add 1 1"), labels)
+        self.floor = Heat(_probe(_FLOOR, "add 1 1"), labels)
         quick = [b.label for b in backends if b.label in labels and not b.known.variant]
         probing = (
             [*(b for b in quick if b != "numpy"), REFEREE] if self._on_cpu else quick or labels
@@ -53,13 +56,28 @@ class Roofline:
         self._streams = {
             n: Heat(_probe(f"\0{n}", f"relu {max(1, n // 8)}"), probing) for n in sizes
         }
-        self.heats = [self.floor, *self._products.values(), *self._streams.values()]
+        self.probes = [*self._products.values(), *self._streams.values()]
+        self._looks = Counter[int]()
+
+    def keep_best(self, probe: Heat) -> None:
+        """Only the fastest backend can raise the roof."""
+        for lane in sorted(probe.running.values(), key=lambda lane: _least_ns(lane.samples))[1:]:
+            lane.stop("unsupported", "")
+
+    def wants_bandwidth(self, heat: Heat) -> bool:
+        """A rate above the roof gets it measured again, in case the machine was busy then."""
+        looks = self._looks[self._working_set(heat.task, heat.moved_bytes)]
+        if not self._on_cpu or not 0 < looks < _MOST_LOOKS:
+            return self._on_cpu and not looks
+        return min(map(_least_ns, heat.samples.values())) < (self.least_ns(heat) or 0)
 
     def measure_bandwidth(self, heat: Heat, referee: Worker | SideFailed) -> None:
         size = self._working_set(heat.task, heat.moved_bytes)
-        if self._on_cpu and size not in self._bandwidths and isinstance(referee, Worker):
+        self._looks[size] += 1
+        if isinstance(referee, Worker):
             with contextlib.suppress(SideFailed):
-                self._bandwidths[size] = referee.ask("tell", True, "bandwidth", size, self._threads)
+                rate = referee.ask("tell", True, "bandwidth", size, self._threads)
+                self._bandwidths[size] = max(rate, self._bandwidths.get(size, 0))
 
     def least_ns(self, heat: Heat) -> float | None:
         """The time that the case would take at the roof."""
@@ -118,6 +136,8 @@ def _peak_dtypes(task: Task) -> set[str]:
 
 
 def _best_rate(heat: Heat | None, amount: int) -> float:
-    lanes = heat.samples.values() if heat else ()
-    times = [ns for replicates in lanes for samples in replicates for ns in calm_call_ns(samples)]
-    return 1e9 * amount / min(times) if times else 0
+    return 1e9 * amount / min(map(_least_ns, heat.samples.values())) if heat and heat.samples else 0
+
+
+def _least_ns(replicates: Sequence[Samples]) -> float:
+    return min(ns for samples in replicates for ns in calm_call_ns(samples))

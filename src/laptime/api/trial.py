@@ -57,6 +57,7 @@ class Trial:
         self._outputs = OutputCheck(Tolerance(plan.rtol, plan.atol))
         self._seen = (_Seen(), _Seen())
         self._floor_ns = 0.0
+        self._took_turns = False
         self.parents_differ = suite.places[0].python != suite.places[1].python
         standard = Standard(plan.threshold, (1 - plan.confidence) / cases, case.allowance)
         self.schedule = Schedule(self, plan, standard)
@@ -65,6 +66,7 @@ class Trial:
         return self._case.make_pair(replicate, avoid)
 
     def inspect(self, pair: Pair, replicate: int) -> None:
+        self._took_turns |= pair.exclusive
         if replicate == 0:
             self._case.first_pair_done(pair)
         described = _describe_both(pair) if replicate == 0 else []
@@ -87,6 +89,10 @@ class Trial:
             return Comparison(name=name, verdict="inconclusive", reason=reason), measurements
         agreement = self._outputs.agreement()
         warnings = audit.case_warnings(judgement, measurements, self._floor_ns, self._plan)
+        if self._took_turns:
+            warnings.append(
+                "the sides do not fit in device memory together, so they ran one by one"
+            )
         comparison = Comparison(
             name=name,
             verdict=judgement.verdict,
@@ -126,7 +132,7 @@ class Trial:
 def _describe_both(pair: Pair) -> list[dict[str, Any]]:
     runners = (pair.base, pair.new)
     described = [runner.ask("describe") for runner in runners]
-    if described[0]["busy"] != described[1]["busy"]:
+    if described[0]["busy"] != described[1]["busy"] or pair.exclusive:
         # A pool that was only spinning after the set-up must not count as busy.
         for runner, found in zip(runners, described, strict=True):
             found["busy"] = runner.ask("recount_threads")

@@ -1,4 +1,4 @@
-"""Times JAX's work on a GPU. JAX has no events, so the host's clock runs until the result is ready."""
+"""Times JAX's work on a GPU. JAX has no events, so the host's clock waits for the result."""
 
 from __future__ import annotations
 

@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from .framework import Framework, Wait
+from .numpy import as_tensor
 
 
 class Adapter(Framework):
@@ -25,6 +26,8 @@ class Adapter(Framework):
         if isinstance(value, tf.SparseTensor):
             ordered = tf.sparse.reorder(value)
             return {"shape": ordered.dense_shape, "at": ordered.indices, "values": ordered.values}
+        if isinstance(value, tf.Tensor) and value.dtype == tf.bfloat16:
+            return as_tensor(value.numpy())  # NumPy cannot take a scalar of these by itself.
         return value
 
     def threads(self) -> int | None:

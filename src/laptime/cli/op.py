@@ -53,7 +53,8 @@ def op(
     or your own file.py:function.
     """
     if listing or describe:
-        return _explain(configs, describe, as_json)
+        _explain(configs, describe, as_json)
+        return
 
     def run() -> "OpResult":
         from ..api import op as api

@@ -1,4 +1,4 @@
-"""One line on a terminal, redrawn only between replicates, so that it never runs during a timing."""
+"""One line on a terminal, redrawn between replicates, so that it never runs during a timing."""
 
 import os
 import sys
@@ -30,7 +30,8 @@ def _draw(progress: "Progress") -> None:
 
     so_far = f", ratio so far {format_ratio(progress.ratio)}" if progress.ratio else ""
     name = " ".join(printable(progress.case).split())
-    where = f"case {progress.finished + 1} of {progress.total}, {progress.replicate_name} {progress.replicates + 1}"
+    replicate = f"{progress.replicate_name} {progress.replicates + 1}"
+    where = f"case {progress.finished + 1} of {progress.total}, {replicate}"
     line = f"{where}{so_far}: {name}"
     width = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
     print(_CLEAR_LINE + set_cell_size(line, width).rstrip(), end="\r", file=sys.stderr, flush=True)

@@ -19,7 +19,7 @@ def check_lod(lod: Lod, rows: int) -> None:
         which = f"lod level {depth}" if len(lod) > 1 else "lod"
         if len(level) < 2 or level[0] != 0 or (lengths(level) < 0).any():
             raise LaptimeError(
-                f"{which} must be offsets that start at 0 and never fall, such as 0, 2, {max(end, 2)}"
+                f"{which} must be offsets that start at 0 and never fall, as in 0,2,5"
             )
         if level[-1] != end:
             counted = "the number of rows" if last else "the number of sequences in the next level"

@@ -25,7 +25,7 @@ class Member(NamedTuple):
 
 
 class Crew:
-    """Workers are forked afresh for each pass. One that cannot be serves every pass itself."""
+    """Workers are renewed by forking. One that cannot be forked is kept for the whole run."""
 
     def __init__(self, workspace: Workspace, plan: Plan) -> None:
         self._workspace, self._limits = workspace, Limits.of(plan, workspace)
@@ -36,10 +36,10 @@ class Crew:
         self._seen: set[str] = set()
         self._lean: set[str] = set()
         self.reused: set[str] = set()
-        """The members whose passes share a process."""
+        """The members that are kept."""
 
     def muster(self, members: Iterable[Member], renew: bool) -> dict[str, Worker | SideFailed]:
-        """A suspended worker for each member. They start side by side, as nothing is being timed."""
+        """A suspended worker for each member. They start side by side: nothing is being timed."""
         members = list(members)
         for member in members:
             earlier, worker = self._workers.get(member.label, (None, None))

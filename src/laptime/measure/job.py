@@ -34,6 +34,8 @@ class Job:
     """How many of those the source itself imported; its cases imported the rest."""
     preloads: bool = True
     cases_set_variables: bool = False
+    exclusive: bool = False
+    """Its sides do not fit in a device's memory together."""
 
     @property
     def pythons(self) -> list[str]:

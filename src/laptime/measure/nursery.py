@@ -5,10 +5,11 @@ whose set-up was costly is kept, and forked for each case.
 """
 
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ..results.plan import Plan
+from .exclusive import exclusive_pair, filled_device
 from .job import LABELS, Job
 from .parents import Parents, close_all
 from .process import Worker
@@ -54,10 +55,37 @@ class Nursery:
             job.learned_at_load = loaded.learned = len(job.learned)
         else:
             close_all(loaded.workers)
+            if loaded.workers and any(map(filled_device, loaded.found)):
+                job.exclusive = True
+                return [self.discover(_alone(job, side))[side] for side in (0, 1)]
         return loaded.found
 
     def pair(self, job: Job, case: str, replicate: int, avoid: set[int], more_cases: bool) -> Pair:
         """Two suspended workers that have built the case, from no parent in `avoid`."""
+        if not job.exclusive:
+            try:
+                return self._together(job, case, replicate, avoid, more_cases)
+            except SideFailed as failure:
+                if not filled_device(failure):
+                    raise
+                job.exclusive = True
+        self._turn_to(None)
+        return exclusive_pair(lambda side: self._one(_alone(job, side), side, case), -1 - replicate)
+
+    def _one(self, job: Job, side: int, case: str) -> Worker:
+        loaded = self._load(job, set(), quiet=True)
+        try:
+            if isinstance(failure := loaded.found[side], SideFailed):
+                raise failure
+            loaded.workers[0].ask("build", case, True)
+        except BaseException:
+            close_all(loaded.workers)
+            raise
+        return loaded.workers[0]
+
+    def _together(
+        self, job: Job, case: str, replicate: int, avoid: set[int], more_cases: bool
+    ) -> Pair:
         self._turn_to(job)
         loaded = self._kept.pop(replicate, None)
         if loaded and loaded.parent in avoid:
@@ -87,7 +115,7 @@ class Nursery:
 
     def learn_libraries(self, job: Job, pair: Pair) -> None:
         """Lets parents import what both sides imported under the same variables."""
-        if job.preloads and not job.cases_set_variables:
+        if job.preloads and not job.cases_set_variables and not pair.exclusive:
             base, new = (runner.ask("libraries") for runner in (pair.base, pair.new))
             job.learned |= {name: seen for name, seen in base.items() if new.get(name) == seen}
 
@@ -141,3 +169,8 @@ class Nursery:
             loaded.worth_keeping &= reply["shareable"]
         loaded.worth_keeping &= time.monotonic() - started > _COSTLY_SETUP_SECONDS
         return loaded
+
+
+def _alone(job: Job, side: int) -> Job:
+    base, new = job.recipes
+    return replace(job, recipes=(None, new) if side else (base, None))

@@ -18,6 +18,8 @@ class Pair(NamedTuple):
     base: Runner
     new: Runner
     parent: int
+    exclusive: bool = False
+    """Asking one side ends the other's process."""
 
 
 class SideFailed(Exception):

@@ -91,17 +91,8 @@ class Schedule:
         long_lived = last is None or (last.wants_long_pair and self.seconds < self._plan.budget)
         pair = self._subject.pair(replicate, {s.parent for s in self._summaries if new_parent})
         try:
-            threaded = bool(self.samples) and all(base.contended_ns for base, _ in self.samples)
-            sampler = Sampler((pair.base, pair.new), pair.parent, self._clock, self._random)
-            pace = _LONG_LIFE_PACE if long_lived else Pace()
-            sampler.warm_up(self._plan.budget * _WARM_UP_SHARE, pace, threaded)
-            with waiting_on(sampler.cores):
-                while sampler.calls_made < self._plan.warmup:
-                    sampler.step()
-                if long_lived:
-                    samples = self._live_long(sampler)
-                else:
-                    samples = self._live_briefly(sampler, cost=self._clock() - started)
+            live = self._live_apart if pair.exclusive else self._live_together
+            samples = live(pair, long_lived, started)
             timed = self._clock()
             self._subject.inspect(pair, replicate)
             self._started += self._clock() - timed  # Checking large outputs is not the budget's.
@@ -113,6 +104,41 @@ class Schedule:
         self.judgement = judge(self._summaries, self._standard)
         if self._decided:
             self._decided_after = min(self._decided_after, self.seconds)
+
+    def _live_together(
+        self, pair: Pair, long_lived: bool, started: float
+    ) -> tuple[Samples, Samples]:
+        threaded = bool(self.samples) and all(base.contended_ns for base, _ in self.samples)
+        sampler = Sampler((pair.base, pair.new), pair.parent, self._clock, self._random)
+        pace = _LONG_LIFE_PACE if long_lived else Pace()
+        sampler.warm_up(self._plan.budget * _WARM_UP_SHARE, pace, threaded)
+        with waiting_on(sampler.cores):
+            while sampler.calls_made < self._plan.warmup:
+                sampler.step()
+            if long_lived:
+                return self._live_long(sampler)
+            return self._live_briefly(sampler, cost=self._clock() - started)
+
+    def _live_apart(self, pair: Pair, long_lived: bool, started: float) -> tuple[Samples, Samples]:
+        """One side after the other, in random order. Drift between them widens the interval."""
+        runners, found, rounds = (pair.base, pair.new), {}, 0
+        share = _LONG_LIFE_SHARE if long_lived else _SHORT_LIFE_SHARE
+        for side in self._random.sample((0, 1), 2):
+            sampler = Sampler([runners[side]], pair.parent, self._clock, self._random)
+            runners[side].ask("start_census")  # Starts it, which is not part of its warm-up.
+            sampler.warm_up(self._plan.budget * _WARM_UP_SHARE, Pace(), False)
+            while sampler.calls_made < self._plan.warmup:
+                sampler.step()
+            first, end = sampler.rounds, self._clock() + self._plan.budget * share / 2
+            calls = sampler.calls_made + LONG_LIFE_CALLS * long_lived
+            while (made := sampler.rounds - first) < max(1, rounds) or (
+                not rounds
+                and self._clock() < end
+                and (made < _LONG_LIFE_ROUNDS or sampler.calls_made < calls)
+            ):
+                sampler.step()
+            rounds, (found[side],) = made, sampler.samples(first, long_lived)
+        return found[0], found[1]
 
     def _live_long(self, sampler: Sampler) -> tuple[Samples, Samples]:
         """Lives long enough to meet rare costs, and to show how long the ratio takes to settle."""

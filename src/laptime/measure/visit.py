@@ -10,11 +10,12 @@ from .cores import waiting_on
 from .process import Worker
 from .sampler import Pace, Sampler
 
-# With many sides, each turn starts on cold caches and predictors, so turns are longer than a pair's.
+# Among many sides a turn starts on cold caches and predictors, so it is longer than in a pair.
 _PACE = Pace(lead_ns=300_000, least_turn_ns=1_000_000, steady_turns=1)
 _ALONE = _PACE._replace(lead_ns=None)
 _WARM_UP_SECONDS = 0.05
 _FEWEST_ROUNDS = 3
+_SHORT_VISIT_SECONDS = 3.0
 # A visit may run so many times over its time in order to have the fewest rounds.
 _PATIENCE = 3
 
@@ -27,6 +28,8 @@ class Stay(NamedTuple):
     """For each replicate, as far as `most_seconds` allows."""
     most_seconds: float
     warmup_calls: int = 0
+    spare: int = 0
+    """More replicates, to take while the visit is still short."""
 
 
 def visit(workers: Sequence[Worker], number: int, stay: Stay) -> list[tuple[Samples, ...]]:
@@ -39,7 +42,10 @@ def visit(workers: Sequence[Worker], number: int, stay: Stay) -> list[tuple[Samp
         with waiting_on(sampler.cores):
             while sampler.calls_made < stay.warmup_calls:
                 sampler.step()
-            return [_replicate(sampler, stay, len(workers)) for _ in range(stay.replicates)]
+            found, end = list[tuple[Samples, ...]](), time.monotonic() + _SHORT_VISIT_SECONDS
+            while len(found) < stay.replicates + stay.spare * (time.monotonic() < end):
+                found.append(_replicate(sampler, stay, len(workers)))
+            return found
     finally:
         workers[0].alone = False
 

@@ -15,6 +15,7 @@ from ..errors import LaptimeError
 from ..inputs.problem import Problem
 
 TENSOR_KINDS = ("torch", "jax", "tensorflow", "paddle", "numpy")
+_DEEPEST_HELPER = 3
 
 
 def load_function(source: dict[str, Any]) -> Function:
@@ -30,10 +31,7 @@ def load_function(source: dict[str, Any]) -> Function:
 def tensor_kind(function: Function) -> str:
     """The framework that it names itself, or else the one that its module imports."""
     inner = inspect.unwrap(getattr(function, "func", function))
-    used: list[Any] = [*type(function).__mro__, *type(inner).__mro__, inner]
-    with contextlib.suppress(TypeError, ValueError):
-        variables = inspect.getclosurevars(inner)
-        used += [*variables.globals.values(), *variables.nonlocals.values()]
+    used = [*type(inner).__mro__, *_named_by(inner, _DEEPEST_HELPER)]
     nearby = getattr(inner, "__globals__", {}).values()
     return _first_framework(used) or _first_framework(nearby) or "numpy"
 
@@ -68,3 +66,14 @@ def _first_framework(values: Iterable[Any]) -> str | None:
         for value in values
     }
     return next((kind for kind in TENSOR_KINDS if kind in homes), None)
+
+
+def _named_by(value: Any, depth: int) -> list[Any]:
+    """It, and what it refers to, through the helpers in its own module."""
+    found = [value]
+    with contextlib.suppress(TypeError, ValueError):
+        variables = inspect.getclosurevars(value)
+        for named in (*variables.globals.values(), *variables.nonlocals.values()):
+            helper = depth and getattr(named, "__module__", None) == value.__module__
+            found += _named_by(named, depth - 1) if helper else [named]
+    return found

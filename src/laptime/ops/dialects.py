@@ -167,8 +167,13 @@ def _same(_: Request) -> None:
 
 
 _BINARY = {
-    "add": "add", "sub": "subtract", "mul": "multiply", "div": "divide",
-    "pow": "pow", "max": "maximum", "min": "minimum",
+    "add": "add",
+    "sub": "subtract",
+    "mul": "multiply",
+    "div": "divide",
+    "pow": "pow",
+    "max": "maximum",
+    "min": "minimum",
 }
 SPELLINGS: dict[str, tuple[str, Rewrite]] = {
     **{f"elementwise_{short}": (name, _align) for short, name in _BINARY.items()},
@@ -211,10 +216,18 @@ SPELLINGS: dict[str, tuple[str, Rewrite]] = {
 
 # Each is tried only where the operator lacks the name as it was written.
 INPUT_NAMES = {
-    "input": ("x", "ids"), "x": ("logits", "ids", "query"), "other": ("y",), "y": ("weight",),
+    "input": ("x", "ids"),
+    "x": ("logits", "ids", "query"),
+    "other": ("y",),
+    "y": ("weight",),
     **dict.fromkeys(("w", "filter", "scale"), ("weight",)),
-    "label": ("labels",), "ids": ("index",), "q": ("query",), "k": ("key",), "v": ("value",),
-    "running_mean": ("mean",), "running_var": ("variance",),
+    "label": ("labels",),
+    "ids": ("index",),
+    "q": ("query",),
+    "k": ("key",),
+    "v": ("value",),
+    "running_mean": ("mean",),
+    "running_var": ("variance",),
 }
 ATTRIBUTE_NAMES = {
     spelling: name
@@ -254,8 +267,8 @@ OWN_ATTRIBUTES = {
 }
 # These choose a library, or how state is kept between steps. They change no result.
 IGNORED_ATTRIBUTES = frozenset(
-    "name use_cudnn use_mkldnn in_place momentum do_model_average_for_mean_and_var is_sparse sparse "
-    "is_distributed is_test overwrite trainable_statistics".split()
+    "name use_cudnn use_mkldnn in_place momentum do_model_average_for_mean_and_var is_sparse "
+    "sparse is_distributed is_test overwrite trainable_statistics".split()
 )
 
 

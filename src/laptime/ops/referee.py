@@ -1,4 +1,4 @@
-"""Works out in float64 what each case should give. It is a worker, so its threads can be stopped."""
+"""Works out in float64 what each case should give. As a worker, its threads can be stopped."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -19,9 +19,12 @@ DIRECTIONS = 2
 _FEW_OUTPUTS = 64
 # Two steps between the smallest numbers of a dtype; float32's may be flushed to zero.
 _FINEST = {"float16": 1.2e-7, "bfloat16": 1e-37, "float32": 1e-37}
+# A gradient is often summed over a whole batch, in the dtype itself.
+_GRADIENT_SLACK = 3
 # It must span a kink that rounding in the case's dtype could put on either side.
 _STEP = {"float64": 1e-6, "float32": 1e-5, "float16": 1e-3, "bfloat16": 4e-3}
-_LARGEST_BEND = 0.02
+# Over the step, a smooth function bends by about the step's share of its change.
+_LARGEST_BEND = {"float64": 1e-4, "float32": 1e-3, "float16": 0.02, "bfloat16": 0.04}
 
 
 class Referee(Operators):
@@ -36,11 +39,11 @@ class Referee(Operators):
         atol: float | None,
         floor: float,
     ) -> dict[str, Any] | None:
-        """What `check.against` takes, with the large parts in files. None if nothing can be told."""
+        """What `check.against` takes, its large parts in files; None if nothing can be told."""
         problem = self._problem(case)
         if problem.gradients:
             runs = [_slopes(problem, seed, folder) for seed in range(seeds)]
-            rtol = RELATIVE_TOLERANCE[problem.dtype] if rtol is None else rtol
+            rtol = _GRADIENT_SLACK * RELATIVE_TOLERANCE[problem.dtype] if rtol is None else rtol
             return {"runs": runs, "rtol": rtol} if all(runs) else None
         runs, sizes = [], []
         while len(runs) < seeds:
@@ -79,6 +82,9 @@ def _slopes(problem: Problem, seed: int, folder: str) -> dict[str, Any]:
     reference, inputs = _reference(problem), _widened(generate_all(problem, seed))
     middle, step = first(reference(*inputs)), _STEP[problem.dtype]
     cotangent = generate(Operand("", problem.output_shape, problem.dtype), (2,))
+    if problem.reference and CATALOGUE[problem.reference[0]].orders:
+        apart = np.diff(middle, prepend=np.nan, append=np.nan) != 0
+        cotangent = np.where(apart[..., 1:] & apart[..., :-1], cotangent, 0)
     changes = []
     for index in problem.gradients:
         for number in range(DIRECTIONS):
@@ -88,7 +94,7 @@ def _slopes(problem: Problem, seed: int, folder: str) -> dict[str, Any]:
                 for way in (move, -move)
             )
             change, bend = above - below, np.abs(above + below - 2 * middle)
-            smooth = bend <= _LARGEST_BEND * np.abs(change) + 1e-13 * np.abs(middle)
+            smooth = bend <= _LARGEST_BEND[problem.dtype] * np.abs(change) + 1e-13 * np.abs(middle)
             cotangent = np.where(smooth, cotangent, 0)
             changes.append(np.where(smooth, change, 0))
     if not cotangent.any():

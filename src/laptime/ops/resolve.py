@@ -186,9 +186,7 @@ def _by_slot(operator: Operator, spec: Spec) -> dict[str, InputSpec]:
         found[slot] = _shaped(given)
     for wanted in operator.slots:
         if wanted.name not in found and not wanted.optional:
-            raise LaptimeError(
-                f"{spec.op} needs the input {wanted.name}; for example: {operator.name} {operator.example}"
-            )
+            raise LaptimeError(f"{spec.op} needs the input {wanted.name}; {_example(operator)}")
     return found
 
 
@@ -243,9 +241,7 @@ def _typed_attrs(operator: Operator, given: dict[str, Any], shown: str) -> dict[
     attrs = {}
     for name, (kind, default, choices) in operator.attrs.items():
         if name not in given and default is REQUIRED:
-            raise LaptimeError(
-                f"{shown} needs the attribute {name}; for example: {operator.name} {operator.example}"
-            )
+            raise LaptimeError(f"{shown} needs the attribute {name}; {_example(operator)}")
         if name not in given or kind == "any":
             attrs[name] = given.get(name, default)
         else:
@@ -285,6 +281,10 @@ def _made(operand: Operand, slot: Slot, dtype: str) -> Operand:
     if operand.fill:
         return operand
     return operand._replace(fill=slot.fill, dtype="int64" if slot.role == "index" else dtype)
+
+
+def _example(operator: Operator) -> str:
+    return f"for example: {operator.name} {operator.example}"
 
 
 def _whole(values: Any) -> bool:

@@ -25,7 +25,7 @@ from .registry import BACKENDS
 
 # How the frameworks say that they have no kernel for a dtype or an option.
 _LACKS = re.compile(
-    r"not.implemented|unimplemented|not (yet |currently )?supported|unsupported|(does not|only) support|"
+    r"not.implemented|unimplemented|not (yet |currently )?support|unsupported|only support|"
     r"supports? only|not registered|no (op)?kernel|could not find (device|an impl)|"
     r"not in (the )?list of allowed|Type Error: Type '.*' of input parameter .* is invalid|"
     r"no gradient defined",
@@ -175,7 +175,7 @@ class Operators:
 
     @contextmanager
     def _explaining(self, case: str) -> Iterator[None]:
-        """A framework's error is about the case, so its message will do; the user's keeps its frames."""
+        """Of a framework's error the message will do; the user's own keeps its traceback."""
         try:
             yield
         except (MemoryError, LaptimeError):

@@ -1,12 +1,12 @@
-"""An interval that stays valid however often it is looked at.
+"""An interval that stays valid however often it is looked at, and one for a median.
 
-It is the Gaussian-mixture confidence sequence for a mean with unknown variance (Wang and Ramdas,
-arXiv:2310.03722), applied to a trimmed mean with Yuen's winsorised variance.
+The first is the Gaussian-mixture confidence sequence for a mean with unknown variance (Wang and
+Ramdas, arXiv:2310.03722), applied to a trimmed mean with Yuen's winsorised variance.
 """
 
 import math
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
 # The mixture's prior precision. A small one is tightest at five to ten values, where most runs end.
@@ -37,6 +37,21 @@ def sequential_interval(values: Sequence[float], error_rate: float) -> Interval:
     radius = factor * deviation if math.isfinite(factor) else math.inf
     estimate = fmean(kept)
     return Interval(estimate, estimate - radius, estimate + radius)
+
+
+def median_interval(values: Sequence[float], error_rate: float) -> Interval:
+    """From the values' order alone, so it holds when a machine has a fast and a slow state."""
+    ordered, count = sorted(values), len(values)
+    cut, chance = 0, 2.0 ** (1 - count)
+    while chance <= error_rate:
+        cut += 1
+        chance += math.comb(count, cut) / 2 ** (count - 1)
+    ends = (ordered[cut - 1], ordered[-cut]) if cut else (-math.inf, math.inf)
+    return Interval(median(ordered), *ends)
+
+
+def fewest_for_median(error_rate: float) -> int:
+    return math.ceil(1 - math.log2(error_rate))
 
 
 def fewest_values(error_rate: float) -> int:

@@ -3,11 +3,11 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from statistics import median, quantiles
+from statistics import median
 from typing import NamedTuple
 
 from ..results.model import Samples
-from .interval import fewest_values, sequential_interval
+from .interval import median_interval
 from .judge import Standard, judge
 from .pair import calm_call_ns, summarise
 
@@ -17,7 +17,6 @@ class Level(NamedTuple):
     low_ns: float | None
     high_ns: float | None
     p90_ns: float
-    least_ns: float
 
 
 class Ranking(NamedTuple):
@@ -32,14 +31,12 @@ class Ranking(NamedTuple):
 def level(replicates: Sequence[Samples], error_rate: float, allowance: float = 0.0) -> Level:
     rounds = [calm_call_ns(samples) for samples in replicates]
     medians, pooled = [median(times) for times in rounds], sorted(itertools.chain(*rounds))
-    _, low, high = sequential_interval(list(map(math.log, medians)), error_rate)
-    middle, bounded = median(medians), len(medians) >= fewest_values(error_rate)
+    found = median_interval(medians, error_rate)
     return Level(
-        middle,
-        min(middle, math.exp(low - allowance)) if bounded else None,
-        max(middle, math.exp(high + allowance)) if bounded else None,
-        max(middle, quantiles(pooled * 2, n=10, method="inclusive")[-1]),
-        pooled[0],
+        found.estimate,
+        found.low / (1 + allowance) if found.bounded else None,
+        found.high * (1 + allowance) if found.bounded else None,
+        max(found.estimate, pooled[math.ceil(0.9 * len(pooled)) - 1]),
     )
 
 

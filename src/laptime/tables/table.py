@@ -67,7 +67,7 @@ class Table:
 
 
 def grouped_notes(notes: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """Takes names with their notes. A note that many share, such as a failed import, is said once."""
+    """Takes names with their notes. One that many share, like a failed import, is said once."""
     names_of: dict[str, list[str]] = {}
     for name, note in notes:
         names_of.setdefault(note, []).append(name)

@@ -111,6 +111,11 @@ def first(result: Any) -> Any:
     return result[0] if isinstance(result, (list, tuple)) else result
 
 
+def anew(function: Function) -> Function:
+    """A plain function that no compiler has seen, so that its compile time is not a cache's."""
+    return lambda *tensors: function(*tensors)  # noqa: PLW0108
+
+
 def chain(function: Function, after: Function | None) -> Function:
     return (lambda *tensors: after(function(*tensors))) if after else function
 

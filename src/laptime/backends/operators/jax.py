@@ -11,7 +11,7 @@ from ...errors import LaptimeError
 from ...inputs.problem import Operand, Problem
 from ...measure.worker.workload import Call, Workload
 from .. import framework
-from .backend import Backend, Function, first
+from .backend import Backend, Function, anew, first
 from .jax_catalogue import OPERATORS
 
 
@@ -37,7 +37,7 @@ class Jax(Backend):
         return jax.device_put(typed, self._device).block_until_ready()
 
     def forward(self, function: Function, tensors: list[Any], problem: Problem) -> Call:
-        return _finished(jax.jit(lambda *given: function(*given)), tensors)
+        return _finished(jax.jit(anew(function)), tensors)
 
     def backward(
         self, function: Function, tensors: list[Any], cotangent: Any, problem: Problem

@@ -25,12 +25,28 @@ _REFUSED_ATTRS = re.compile(
 )
 # By the numbers of Paddle's AttrType.
 _KINDS = {
-    0: "int", 1: "float", 2: "str", 3: "ints", 4: "floats", 5: "strs", 6: "bool", 7: "bools",
-    9: "int", 11: "ints", 12: "floats", 15: "float", 16: "number",
+    0: "int",
+    1: "float",
+    2: "str",
+    3: "ints",
+    4: "floats",
+    5: "strs",
+    6: "bool",
+    7: "bools",
+    9: "int",
+    11: "ints",
+    12: "floats",
+    15: "float",
+    16: "number",
 }
 _DTYPE_NUMBERS = {
-    "bool": 0, "int32": 2, "int64": 3,
-    "float16": 4, "float32": 5, "float64": 6, "bfloat16": 22,
+    "bool": 0,
+    "int32": 2,
+    "int64": 3,
+    "float16": 4,
+    "float32": 5,
+    "float64": 6,
+    "bfloat16": 22,
 }
 
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from ...inputs.problem import Operand, Problem
 from ...measure.worker.workload import Call
 from . import schema, tensorflow_native
-from .backend import Backend, Function, first
+from .backend import Backend, Function, anew, first
 from .tensorflow_catalogue import OPERATORS
 
 
@@ -66,5 +66,5 @@ class Xla(TensorFlow):
 
 
 def _compiled(function: Function, tensors: list[Any]) -> Any:
-    traced = tf.function(lambda *given: function(*given), jit_compile=True, autograph=False)
+    traced = tf.function(anew(function), jit_compile=True, autograph=False)
     return traced.get_concrete_function(*tensors)

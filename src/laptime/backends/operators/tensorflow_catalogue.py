@@ -86,6 +86,7 @@ def _convolution(a: Attrs) -> Function:
     rank, (outputs, inputs, *kernel) = len(a.stride), a.inputs[1].shape
     order, pad = [*range(2, rank + 2), 1, 0], _padder(a.padding)
     ends = [[0, 0], *map(list, a.padding), [0, 0]]
+    layout = "NWC" if rank == 1 else "NDHWC"
     simple = rank == 2 and len(set(a.stride)) == 1 and set(a.dilation) == {1}
     depthwise = simple and inputs == 1 and a.groups > 1
     shape = [*kernel, a.groups, -1] if depthwise else [*kernel, inputs, outputs]
@@ -97,7 +98,7 @@ def _convolution(a: Attrs) -> Function:
         elif rank == 2:
             out = nn.conv2d(x, stored(weight), a.stride, ends, dilations=a.dilation)
         else:
-            out = nn.convolution(pad(x), stored(weight), a.stride, dilations=a.dilation)
+            out = nn.convolution(pad(x), stored(weight), a.stride, "VALID", layout, a.dilation)
         return out if bias is None else nn.bias_add(out, bias)
 
     return convolve

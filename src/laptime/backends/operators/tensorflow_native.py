@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import keyword
+import inspect
 import re
 from functools import partial
 from typing import Any
@@ -57,8 +57,11 @@ def parameters(name: str) -> list[schema.Parameter]:
 
 
 def function(name: str, problem: Problem) -> Function:
-    bound, operator = schema.bind(parameters(name), problem), getattr(tf.raw_ops, name)
-    inputs = _definition(name).input_arg
+    inputs, operator = _definition(name).input_arg, getattr(tf.raw_ops, name)
+    keywords = _keywords(operator, [parameter.name for parameter in parameters(name)])
+    registered = {keyword: own for own, keyword in keywords.items()}
+    attrs = {registered.get(key, key): value for key, value in problem.attrs.items()}
+    bound = schema.bind(parameters(name), problem._replace(attrs=attrs))
 
     def make(*tensors: Any) -> Call:
         given = bound.pick(tensors)
@@ -67,7 +70,9 @@ def function(name: str, problem: Problem) -> Function:
         }
         for x in (x for x in inputs if x.name in bound.constants):
             given[x.name] = tf.constant(bound.constants[x.name], x.type or dtypes.get(x.type_attr))
-        return partial(operator, **{_keyword(k): v for k, v in {**given, **bound.attrs}.items()})
+        return partial(
+            operator, **{keywords.get(k, k): v for k, v in {**given, **bound.attrs}.items()}
+        )
 
     return schema.bound_once(make)
 
@@ -90,5 +95,8 @@ def _definition(name: str) -> Any:
     return definition
 
 
-def _keyword(name: str) -> str:
-    return f"{name}_" if keyword.iskeyword(name) else name
+def _keywords(operator: Any, registered: list[str]) -> dict[str, str]:
+    """Python's own names for some parameters, such as `axis` for `reduction_indices`."""
+    known = [name for name in inspect.signature(operator).parameters if name != "name"]
+    renamed = [name for name in registered if name not in known]
+    return dict(zip(renamed, (name for name in known if name not in registered)))

@@ -12,7 +12,7 @@ from ...inputs.problem import Operand, Problem
 from ...measure.worker.workload import Call, Workload
 from .. import framework
 from . import torch_native
-from .backend import Backend, Function, first
+from .backend import Backend, Function, anew, first
 from .torch_catalogue import OPERATORS
 
 
@@ -96,4 +96,4 @@ def _compiled(function: Function) -> Any:
     # After a few shapes of one function, it would fall back to eager and say nothing.
     torch.compiler.reset()
     torch._functorch.config.donated_buffer = False  # The backward pass runs many times.
-    return torch.compile(lambda *tensors: function(*tensors), dynamic=False, fullgraph=True)
+    return torch.compile(anew(function), dynamic=False, fullgraph=True)

@@ -82,7 +82,7 @@ def function(name: str, problem: Problem, device: str) -> Function:
 
 
 def restorer(call: Call, tensors: list[Any]) -> Callable[[], None] | None:
-    """An operator that works in place would drift to infinity, so each call gets its inputs anew."""
+    """An in-place operator would drift to infinity, so each call gets its inputs anew."""
     if not getattr(getattr(getattr(call, "func", None), "_schema", None), "is_mutable", False):
         return None
     originals = [tensor.clone() for tensor in tensors]

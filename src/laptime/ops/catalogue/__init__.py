@@ -14,6 +14,7 @@ from . import (
     reduction,
     sequences,
 )
+from .operator import Operator
 
 _FAMILIES = (
     products,
@@ -26,4 +27,6 @@ _FAMILIES = (
     layout,
     sequences,
 )
-CATALOGUE = {operator.name: operator for family in _FAMILIES for operator in family.OPERATORS}
+CATALOGUE: dict[str, Operator] = {
+    operator.name: operator for family in _FAMILIES for operator in family.OPERATORS
+}

@@ -49,7 +49,7 @@ def _convolve(a: Attrs, x: Any, weight: Any, bias: Any = None) -> Any:
     """A matrix product over the unfolded windows, a part at a time to bound their memory."""
     rank, axes = x.ndim - 2, tuple(range(2, x.ndim))
     spans = [(size - 1) * step + 1 for size, step in zip(weight.shape[2:], a.dilation)]
-    view = sliding_window_view(windows.padded(x, a.padding), spans, axes)  # type: ignore[call-overload]
+    view: Any = sliding_window_view(windows.padded(x, a.padding), spans, axes)
     view = view[(..., *(slice(None, None, step) for step in (*a.stride, *a.dilation)))]
     out = np.empty((len(x), len(weight), *view.shape[2 : 2 + rank]), x.dtype)
     view = view.transpose(0, 1, *(axis + rank for axis in axes), *axes)

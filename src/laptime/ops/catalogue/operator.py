@@ -107,6 +107,8 @@ class Operator(NamedTuple):
     rounds_once: bool = False
     """It is as exact in float16 as in float32, so NumPy need not widen it."""
     backward: bool = True
+    orders: bool = False
+    """Its output is sorted, so equal neighbours may come from either input."""
     comparable: Callable[..., Sequence[Any]] | None = None
     """For outputs that ties leave open: from attributes, inputs and outputs, what must agree."""
 

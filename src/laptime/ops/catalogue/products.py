@@ -66,7 +66,7 @@ def _plan_attention(draft: Draft) -> Work:
 def _attention(a: Attrs, query: Any, key: Any, value: Any) -> Any:
     scores = (query * a.scale) @ key.swapaxes(-1, -2)
     if a.causal:
-        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -math.inf)
+        scores = np.where(np.tri(*scores.shape[-2:], dtype=np.bool_), scores, -math.inf)
     return softmax(scores, -1) @ value
 
 

@@ -58,7 +58,7 @@ def _top_k_choice(a: Attrs, inputs: Any, outputs: Any) -> Any:
     return values, _picked(inputs[0], indices, -1), np.diff(np.sort(indices)) > 0
 
 
-def _sum(x: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
+def _sum(x: Any, axis: tuple[int, ...], keepdims: Any) -> Any:
     return np.add.reduce(x, axis, x.dtype, keepdims=keepdims)
 
 
@@ -113,6 +113,7 @@ OPERATORS = (
         {"k": Attr("int", 1)},
         integers=True,
         rounds_once=True,
+        orders=True,
         comparable=_top_k_choice,
     ),
     Operator(
@@ -122,6 +123,7 @@ OPERATORS = (
         X,
         lambda draft: Work(draft.shape("x", 1), 0),
         np.sort,
+        orders=True,
         integers=True,
         rounds_once=True,
     ),

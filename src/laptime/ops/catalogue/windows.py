@@ -50,7 +50,7 @@ def settle_padding(draft: Draft, sizes: Shape, spans: Shape) -> None:
     if len(given) not in (1, len(sizes), 2 * len(sizes)) or min(given) < 0:
         raise BadName(
             "padding",
-            f"padding takes same, valid, or 1, {len(sizes)} or {2 * len(sizes)} numbers, none below 0",
+            f"padding takes same, valid, or 1, {len(sizes)} or {2 * len(sizes)} numbers from 0 up",
         )
     ends = [n for n in given for _ in range(2 * len(sizes) // len(given))]
     a.padding = tuple(zip(ends[::2], ends[1::2]))

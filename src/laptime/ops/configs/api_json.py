@@ -11,7 +11,7 @@ from .spec import InputSpec, Located, Spec, at, parse_value
 _DYNAMIC_SIZE = 16
 _KEYS = ("op", "param_info", "repeat", "atol", "config_id", "dtype", "threads", "cache", "backward")
 _TENSORS = ("variable", "tensor")
-_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\n]')
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\n]')
 
 
 class _Object(dict[str, Any]):

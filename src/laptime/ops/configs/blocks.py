@@ -128,7 +128,7 @@ class _Parser:
         return following[-1:] == [":"] and following != [":", ":"]
 
     def _braced(self) -> str:
-        opened, parts, depth = self._where(), [], 0
+        opened, parts, depth = self._where(), list[str](), 0
         while depth or not parts:
             if self._next.text in ("", ":", ";"):
                 raise Located(f"{opened}: a {{ is never closed; write a lod as {{{{0, 2, 5}}}}")

@@ -1,6 +1,8 @@
 """One case as a config states it, and the small notations that every format shares."""
 
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -116,7 +118,7 @@ def parse_shape(value: Any) -> Shape:
     parts = (
         value
         if isinstance(value, list | tuple)
-        else re.split(r"[xX×*,]", str(value).strip("[]() "))
+        else re.split(r"[xX\u00d7*,]", str(value).strip("[]() "))
     )
     sizes = [str(part).strip() for part in parts]
     if sizes in ([""], ["scalar"]):
@@ -157,16 +159,13 @@ class Located(LaptimeError):
     """An error that already says where it is."""
 
 
-class at:
-    """Puts the place in front of an error that arises inside."""
-
-    def __init__(self, where: str, places: dict[str, str] | None = None) -> None:
-        self._where, self._places = where, places or {}
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, LaptimeError) and not isinstance(error, Located):
-            name = error.name if isinstance(error, BadName) else ""
-            raise Located(f"{self._places.get(name, self._where)}: {error}") from None
+@contextmanager
+def at(where: str, places: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Puts the place in front of an error that arises inside; a named fault may have its own."""
+    try:
+        yield
+    except Located:
+        raise
+    except LaptimeError as error:
+        own = places.get(error.name) if places and isinstance(error, BadName) else None
+        raise Located(f"{own or where}: {error}") from None

@@ -19,9 +19,13 @@ _VARIABLE = re.compile(r"\{([A-Za-z_]\w*)\}")
 _CASE_HEADER = re.compile(r"""\s*\[\[\s*["']?case["']?\s*\]\]""", re.IGNORECASE)
 _KEY = re.compile(r"""(?:^|[{,.\[])\s*+["']?([\w-]++)["']?\s*+(?=[=.\]])""")
 _DEEPEST = 20
+# tomllib's time grows with the square of a key's depth.
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{_DEEPEST}}}""")
 
 
 def read_toml(text: str, path: Path) -> list[Spec]:
+    if _DEEP_KEY.search(text):
+        raise LaptimeError(f"{path}: a key is nested over {_DEEPEST} deep; flatten it")
     try:
         document = _lower(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
