@@ -54,20 +54,14 @@ def agreement(trials):
 
 def plain_loop(trials):
     """Target: within 5% of a careful plain loop, from 20 µs to 20 ms."""
-    header("Against a plain loop", "Case", "Threads", "Loop", "laptime over loop", "Loop over loop")
+    header("Against a plain loop", "Case", "Threads", "Loop", "laptime over loop")
     for threads in (1, 2):
-        ways = (partial(peer, "loop"), ours, partial(peer, "loop"))
-        rounds = [[way(threads, *LOOPED)[0] for way in ways] for _ in range(trials(7))]
-        for index, line in enumerate(LOOPED):
-            before, own, after = (statistics.median(r[n][index] for r in rounds) for n in range(3))
-            looped = statistics.median(r[n][index] for r in rounds for n in (0, 2))
-            row(
-                f"`{line}`",
-                threads,
-                f"{looped:.0f} µs",
-                f"{own / looped:.3f}",
-                f"{after / before:.3f}",
-            )
+        runs = [peer("beside", threads, *LOOPED)[0] for _ in range(trials(4))]
+        for line, found in zip(LOOPED, zip(*runs, strict=True), strict=True):
+            pairs = [pair for run in found for pair in run]
+            looped = statistics.median(loop for loop, _ in pairs)
+            ratio = statistics.median(own / loop for loop, own in pairs)
+            row(f"`{line}`", threads, f"{looped:.0f} µs", f"{ratio:.3f}")
 
 
 def own_cost(trials):

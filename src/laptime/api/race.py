@@ -25,7 +25,7 @@ from .recorder import OnProgress, Progress
 from .roofline import REFEREE, Roofline
 
 # For each backend in a visit. A short run can afford the longer one.
-_VISIT_SECONDS = (0.006, 0.03)
+_VISIT_SECONDS = (0.003, 0.03)
 _SHORT_RUN_SECONDS = 3.0
 # The share of a case's budget that setting it up in every pass may take.
 _SET_UP_SHARE = 1 / 5

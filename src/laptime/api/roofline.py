@@ -1,6 +1,7 @@
 """What this machine can do at best, and what each backend needs to do nothing."""
 
 import contextlib
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,6 +23,8 @@ from .op_backends import Chosen
 # No case or backend of the user's can have these names.
 _FLOOR, REFEREE = "\0floor", "\0referee"
 _MATRIX_SIDES = {"float32": 768, "float64": 512, "float16": 256, "bfloat16": 512}
+# A framework's convolutions may use wider instructions than its BLAS knows the processor has.
+_CONVOLUTION = "conv2d 1x64x64x64 64x64x5x5 padding=2"
 _DEVICE_MATRIX_SIDE = 4096
 _LARGEST_DEVICE_BYTES = 2**30
 _CACHES_TO_REACH_MEMORY = 8
@@ -29,7 +32,7 @@ _MOST_LOOKS = 4
 
 
 class Roofline:
-    """Arithmetic peaks are the best matrix products of NumPy and the run's own backends."""
+    """Arithmetic peaks are the best products of NumPy and the run's own backends."""
 
     def __init__(
         self, threads: int | None, device: str, heats: Sequence[Heat], backends: Sequence[Chosen]
@@ -40,14 +43,18 @@ class Roofline:
         self.floor = Heat(_probe(_FLOOR, "add 1 1"), labels)
         quick = [b.label for b in backends if b.label in labels and not b.known.variant]
         probing = (
-            [*(b for b in quick if b != "numpy"), REFEREE] if self._on_cpu else quick or labels
+            [*(b for b in quick if b != "numpy"), REFEREE] if self._on_cpu else quick or [*labels]
         )
         tasks = [heat.task for heat in heats if heat.running]
-        self._products = {}
+        self._products: dict[str, list[Heat]] = {}
         for dtype in {dtype for task in tasks for dtype in _peak_dtypes(task)}:
             side = _MATRIX_SIDES[dtype] if self._on_cpu else _DEVICE_MATRIX_SIDE
             line = f"matmul {side}x{side} {side}x{side} dtype={dtype}"
-            self._products[dtype] = Heat(_probe(f"\0{dtype}", line), probing)
+            self._products[dtype] = [Heat(_probe(f"\0{dtype}", line), probing)]
+        if self._on_cpu and "float32" in self._products:
+            self._products["float32"].append(
+                Heat(_probe("\0convolution", _CONVOLUTION), probing[:-1])
+            )
         sizes = (
             set()
             if self._on_cpu
@@ -56,7 +63,7 @@ class Roofline:
         self._streams = {
             n: Heat(_probe(f"\0{n}", f"relu {max(1, n // 8)}"), probing) for n in sizes
         }
-        self.probes = [*self._products.values(), *self._streams.values()]
+        self.probes = [*itertools.chain(*self._products.values()), *self._streams.values()]
         self._looks = Counter[int]()
 
     def keep_best(self, probe: Heat) -> None:
@@ -89,8 +96,8 @@ class Roofline:
         return 1e9 * max(heat.moved_bytes / bandwidth, task.flops / peak if peak else 0)
 
     def peak(self, dtype: str) -> float:
-        heat = self._products.get(dtype)
-        return _best_rate(heat, heat.task.flops or 0) if heat else 0
+        probes = self._products.get(dtype, ())
+        return max((_best_rate(heat, heat.task.flops or 0) for heat in probes), default=0)
 
     def floor_ns(self, label: str) -> float | None:
         samples = self.floor.samples.get(label)

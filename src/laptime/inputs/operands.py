@@ -28,9 +28,9 @@ def generate_all(problem: Problem, seed: int = 0) -> list[Array]:
 def generate(operand: Operand, seed: tuple[int, ...]) -> Array:
     """NumPy has no bfloat16, so that comes as float32s which it holds exactly."""
     with np.errstate(over="ignore"):
-        return in_dtype(_values(operand, np.random.default_rng(seed)), operand.dtype).reshape(
-            operand.shape
-        )
+        return in_dtype(
+            _values(operand, np.random.Generator(np.random.SFC64(seed))), operand.dtype
+        ).reshape(operand.shape)
 
 
 def in_dtype(values: Array, dtype: str) -> Array:

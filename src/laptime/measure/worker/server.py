@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import faulthandler
+import gc
 import importlib
 import os
 import signal
@@ -58,17 +59,19 @@ class Server:
         first: list[str],
         learned: dict[str, dict[str, str]],
         folders: list[str],
-        quiet: bool = False,
+        for_crew: bool = False,
     ) -> bool:
         """Returns whether this process may be forked."""
-        if quiet:
-            self._set_quiet(True)
+        if for_crew:
+            self._set_quiet(True)  # Frameworks greet at length, and a crew has many.
         _builder_class(builder)
         before = imports.loaded_files()
         imports.preload(first, learned, folders)
         self._preloaded.update(
             item for item in imports.loaded_files().items() if item[0] not in before
         )
+        if for_crew:
+            gc.freeze()  # One collection of a framework's modules takes longer than a visit.
         return _can_fork()
 
     def fork(self) -> int:
