@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import require
+from conftest import LAPTIME, require
 from test_models import save_model
 
-from laptime.cli.compare import compare
+from laptime.cli.main import laptime
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,7 +23,7 @@ def blocks(language):
 
 
 COMMANDS = [line for b in blocks("sh") for line in b.splitlines() if line.startswith("laptime ")]
-FILES = {block.split()[1]: block for block in blocks("python") if block.startswith("# ")}
+FILES = {block.split()[1]: block for block in blocks("(?:python|toml)") if block.startswith("# ")}
 SCRIPTS = [block for block in blocks("python") if not block.startswith("# ")]
 
 
@@ -47,19 +47,26 @@ def reader(repository):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_commands(reader, command):
-    done = reader.compare(*shlex.split(command)[2:], "--threads", "1")
-    assert done.returncode == 0 and "Noise: " in done.stdout, done.stdout + done.stderr
+    name, *arguments = shlex.split(command)[1:]
+    if name == "compare":
+        done = reader.compare(*arguments, "--threads", "1")
+    else:
+        done = reader.run(LAPTIME, name, *arguments)
+    timed = name != "profile" and not {"--list", "--describe"} & set(arguments)
+    assert done.returncode == 0 and done.stdout, done.stdout + done.stderr
+    assert "Noise: " in done.stdout or not timed
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=range(len(SCRIPTS)))
 def test_scripts(project, script):
     done = project.run(sys.executable, "-c", script)
-    assert done.returncode == 0 and "x faster" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and done.stdout, done.stdout + done.stderr
 
 
 def test_every_option_is_documented():
     text = "".join(page.read_text() for page in PAGES)
-    options = [(option.secondary_opts or option.opts)[0] for option in compare.params]
+    every = [option for command in laptime.commands.values() for option in command.params]
+    options = [(option.secondary_opts or option.opts)[0] for option in every]
     assert [option for option in options if option.startswith("--") and option not in text] == []
 
 
