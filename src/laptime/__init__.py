@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from .api.load import load
     from .api.op import op
     from .api.op_result import OpResult
+    from .api.profile import profile
+    from .api.profile_result import ProfileResult
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,12 +23,14 @@ __all__ = [
     "Interrupted",
     "LaptimeError",
     "OpResult",
+    "ProfileResult",
     "bench",
     "compare",
     "compare_environments",
     "compare_revision",
     "load",
     "op",
+    "profile",
 ]
 
 # Loaded on first use: workers import this file where our dependencies are not installed.
@@ -38,6 +42,8 @@ _HOMES = {
     "load": ".api.load",
     "op": ".api.op",
     "OpResult": ".api.op_result",
+    "profile": ".api.profile",
+    "ProfileResult": ".api.profile_result",
 }
 
 if not TYPE_CHECKING:

@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Unpack, cast
 
 from ..errors import LaptimeError
 from ..measure.workspace import Workspace
-from ..results.plan import Plan, Settings, make_plan
+from ..results.plan import Settings, make_plan
 from .compare_result import CompareResult
 from .place import Place, find_python, project_root
 from .recorder import OnProgress, Outputs, Recorder
 from .result import PathLike
 from .session import run_suite
 from .suite import Suite, add_shared_targets, add_two_targets
-from .targets import Target, TargetOptions, parse_target
+from .targets import Target, TargetOptions, is_capture, is_config, not_found, parse_target
 
 
 class Options(Settings, total=False):
@@ -21,6 +22,7 @@ class Options(Settings, total=False):
     inputs: PathLike | None
     backend: str | Sequence[str] | None
     device: str | None
+    explain: bool
     output: Outputs
     on_progress: OnProgress | None
 
@@ -47,6 +49,15 @@ def compare(
 
         return _run(prepare_live, options)
 
+    paths = [Path(side) for side in (base, new) if isinstance(side, str | os.PathLike)]
+    captures = [path for path in paths if is_capture(path) and not is_config(path)]
+    if captures:
+        from .explain import compare_files
+
+        for path in (path for path in paths if not path.exists()):
+            raise not_found(Target(str(path), "config", path))
+        if len(captures) == 2:
+            return compare_files(captures[0], captures[1], _recorder(options))
     old, now = _parse([base, new])
 
     def prepare(_: Workspace, given: TargetOptions) -> Suite:
@@ -124,16 +135,23 @@ def _parse(targets: Sequence[object]) -> list[Target]:
 
 
 def _run(prepare: Callable[[Workspace, TargetOptions], Suite], options: Options) -> CompareResult:
-    own = Options.__optional_keys__ - Settings.__optional_keys__
-    plan: Plan = make_plan(cast(Settings, {k: v for k, v in options.items() if k not in own}))
+    recorder = _recorder(options)
+    plan, explain = recorder.plan, bool(options.get("explain"))
 
     def with_options(workspace: Workspace) -> Suite:
         dims, inputs = options.get("dims") or {}, options.get("inputs")
         operators = options.get("backend"), options.get("device")
         return prepare(
-            workspace, TargetOptions(dims, inputs, plan.threads, workspace.scratch, *operators)
+            workspace,
+            TargetOptions(
+                dims, inputs, plan.threads, workspace.scratch, *operators, profiled=explain
+            ),
         )
 
-    return run_suite(
-        with_options, Recorder(plan, options.get("output")), options.get("on_progress")
-    )
+    return run_suite(with_options, recorder, explain, options.get("on_progress"))
+
+
+def _recorder(options: Options) -> Recorder:
+    own = Options.__optional_keys__ - Settings.__optional_keys__
+    plan = make_plan(cast(Settings, {k: v for k, v in options.items() if k not in own}))
+    return Recorder(plan, options.get("output"))

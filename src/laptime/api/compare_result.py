@@ -5,6 +5,7 @@ from typing import Any
 
 from ..results.model import Comparison, Outputs, Verdict
 from ..tables.table import Table
+from .blame_table import blame_table
 from .result import Result
 from .summary import comparison_table, geometric_mean, headline
 
@@ -67,6 +68,9 @@ class CompareResult(Result):
 
     def table(self) -> Table:
         return comparison_table(self.run)
+
+    def tables(self) -> list[Table]:
+        return [self.table(), *(blame_table(each) for each in self.comparisons if each.blame)]
 
     def to_dict(self) -> dict[str, Any]:
         return {"geometric_mean": geometric_mean(self.comparisons)._asdict(), **super().to_dict()}

@@ -2,16 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from ..errors import LaptimeError
 from ..measure.process import Worker
 from ..measure.runner import SideFailed
 from ..measure.visit import Stay, visit
 from ..ops.resolve import Task
 from ..results.model import OperatorStatus, Samples
+from ..results.profile import Node
 from ..stats.pair import calls_made
+from .profile_live import Bounds, capture_runs
 
 Workers = Callable[[Iterable[str]], dict[str, Worker | SideFailed]]
+
+_PROFILED = Bounds(runs=20, seconds=0.3)
 
 
 @dataclass
@@ -24,6 +30,8 @@ class Lane:
     found: dict[str, Any] = field(default_factory=dict)
     samples: list[Samples] = field(default_factory=list)
     shared_process: bool = False
+    kernels: list[Node] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def running(self) -> bool:
@@ -99,6 +107,33 @@ class Heat:
                 self.lanes[label].samples += own
             self.replicates += len(replicates)
             return
+
+    def profile(self, workers: Workers, scratch: Path) -> None:
+        """Finds what one call runs. A profiler's failure leaves the timing as it is."""
+        for label, worker in workers(self.samples).items():
+            try:
+                if isinstance(worker, SideFailed):
+                    raise worker
+                worker.ask("build", self.task.name, True)
+                capture = capture_runs(
+                    worker, worker.ask("profilers")[0], _PROFILED, scratch, label
+                )
+                _release([worker])
+            except (SideFailed, LaptimeError) as failure:
+                self.lanes[label].warnings.append(f"it could not be profiled: {failure}")
+                if isinstance(worker, Worker):
+                    worker.close()
+                continue
+            runs = capture.rounds or 1
+            self.lanes[label].kernels = [
+                Node(
+                    name=n.name,
+                    type=n.type,
+                    calls=round(n.calls / runs),
+                    total_us=n.total_us / runs,
+                )
+                for n in sorted(capture.nodes, key=lambda node: -node.total_us)
+            ]
 
     def _alive(self, workers: Workers) -> dict[str, Worker]:
         alive = {}

@@ -22,7 +22,7 @@ def model_jobs(
     # Late: only models need NumPy and onnx here.
     import numpy as np
 
-    from ..backends.onnx_signature import read_signature
+    from ..backends.onnx_signature import read_signature, with_named_nodes
     from ..inputs import tensors
 
     for name, size in options.dims.items():
@@ -60,19 +60,22 @@ def model_jobs(
                 }
                 saved = options.scratch / f"inputs-{next(numbers)}.npz"
                 np.savez(saved, *feed.values())
+                model = paths[side][0]
+                if options.profiled:
+                    model = with_named_nodes(model, saved.with_suffix(".onnx"))
                 source = {
-                    "path": str(paths[side][0]),
+                    "path": str(model),
                     "inputs_file": str(saved),
                     "inputs": list(feed),
                     "outputs": _compared_as(signature, next(iter(both.values()))),
                     "threads": options.threads,
                 }
-                recipes[side] = places[side].recipe("backends.onnxruntime:Model", source)
+                recipes[side] = places[side].recipe(f"backends.{options.runtime}:Model", source)
         except LaptimeError as error:
             raise LaptimeError(
                 f"{' and '.join(dict.fromkeys(t.text for t in pair))}: {error}"
             ) from None
-        jobs.append(Job((recipes[0], recipes[1]), ["numpy", "onnxruntime"]))
+        jobs.append(Job((recipes[0], recipes[1]), ["numpy", options.runtime]))
         described = [
             f"{group[0].name} {list(values.shape)} {description}"
             for group, (values, description) in zip(groups, filled, strict=True)

@@ -25,6 +25,7 @@ def op(
     cache: str | list[str] | None = None,
     backward: bool = False,
     debug: bool = False,
+    profile: bool = False,
     output: Outputs = None,
     on_progress: OnProgress | None = None,
     **settings: Unpack[Settings],
@@ -35,7 +36,7 @@ def op(
     """
     plan = make_plan(settings)
     recorder = Recorder(plan, output)
-    overrides = Overrides(device, plan.threads, dtype, cache, backward, debug)
+    overrides = Overrides(device, plan.threads, dtype, cache, backward, debug, profile)
     tasks = tasks_of(read_configs(configs), overrides, case)
     check_devices(tasks)
     with recorder.workspace() as workspace, contextlib.closing(Crew(workspace, plan)) as crew:

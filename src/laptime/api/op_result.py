@@ -8,6 +8,7 @@ from operator import attrgetter
 from .. import units
 from ..results.model import OperatorResult, OperatorStatus
 from ..tables.table import Cell, Column, Row, Table, Tone, grouped_notes
+from .profile_tables import shortened
 from .result import Result
 
 _COLUMNS = (
@@ -35,6 +36,14 @@ _COLUMNS = (
     Column("partial", "partial", audience="programs"),
     Column("notes", "notes", audience="programs"),
 )
+_KERNEL_COLUMNS = (
+    Column("backend", "backend"),
+    Column("kernel", "kernel"),
+    Column("calls", "calls", "count"),
+    Column("time_us", "self time", "us"),
+    Column("share", "%", "percent"),
+)
+_MOST_KERNELS = 6
 _TONES: dict[str, Tone] = {"wrong": "bad", "failed": "bad", "unsupported": "unsure"}
 _WORST_FIRST: tuple[OperatorStatus, ...] = ("wrong", "failed", "unsupported", "unchecked", "ok")
 
@@ -91,6 +100,12 @@ class OpResult(Result):
             self.headline, _COLUMNS, tuple(rows), (*self.warnings(), *debug, *self.run.notes)
         )
 
+    def tables(self) -> list[Table]:
+        return [
+            self.table(),
+            *(_kernel_table(case) for case in self._cases() if any(r.kernels for r in case)),
+        ]
+
     def warnings(self) -> Iterator[str]:
         cases = self._cases()
         notes = []
@@ -107,6 +122,23 @@ class OpResult(Result):
 
     def _cases(self) -> list[list[OperatorResult]]:
         return [list(rows) for _, rows in itertools.groupby(self.results, attrgetter("name"))]
+
+
+def _kernel_table(case: list[OperatorResult]) -> Table:
+    rows = [
+        Row(
+            {
+                "backend": row.backend if index == 0 else None,
+                "kernel": shortened(node.name),
+                "calls": node.calls,
+                "time_us": node.total_us,
+                "share": 100 * node.total_us / (sum(each.total_us for each in row.kernels) or 1),
+            }
+        )
+        for row in case
+        for index, node in enumerate(row.kernels[:_MOST_KERNELS])
+    ]
+    return Table(f"Beneath one call of {case[0].name}", _KERNEL_COLUMNS, tuple(rows))
 
 
 def _winners(rows: list[OperatorResult]) -> str:

@@ -58,8 +58,7 @@ def _figures(
     share = least_ns and least_ns / found.median_ns
     above = bool(share and share > _ABOVE_ROOFLINE)
     warnings = list(task.notes)
-    if task.spec.profile:
-        warnings.append("profile is set, but this version cannot show the kernels beneath")
+    warnings += lane.warnings
     if above:
         warnings.append(
             "its rate is above the roofline: it may give a view or a kept result, "
@@ -85,6 +84,7 @@ def _figures(
         "floor_us": floor_ns and floor_ns / 1000,
         "compile_us": first_call and max(0, first_call * 1e6 - found.median_ns / 1000),
         "calls": lane.calls,
+        "kernels": tuple(lane.kernels),
         "warnings": tuple(warnings),
     }
 

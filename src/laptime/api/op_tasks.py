@@ -22,6 +22,7 @@ class Overrides(NamedTuple):
     cache: str | Sequence[str] | None = None
     backward: bool | None = None
     debug: bool | None = None
+    profile: bool | None = None
 
 
 def tasks_of(specs: Sequence[Spec], overrides: Overrides, case: int | None = None) -> list[Task]:

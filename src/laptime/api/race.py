@@ -182,6 +182,9 @@ class Group:
             self.roofline.measure_bandwidth(heat, self._workers([REFEREE])[REFEREE])
 
     def end(self) -> None:
+        # Last, since a profiler may leave a process slower than it was.
+        for heat in (heat for heat in self.heats if heat.task.spec.profile):
+            heat.profile(self._workers, self._race.scratch)
         for label in self._members:
             self._race.crew.dismiss(label)
 

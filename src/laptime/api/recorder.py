@@ -75,7 +75,7 @@ class Recorder:
         except KeyboardInterrupt:
             partial = result(True)
             # A run that measured nothing must not replace the file of one that did.
-            if any(measurement.samples for measurement in partial.run.measurements):
+            if partial.run.profiles or any(each.samples for each in partial.run.measurements):
                 partial.save(*self._files)
             raise Interrupted(partial) from None
         whole = result(False)

@@ -76,6 +76,10 @@ def check_output(path: Path) -> Path:
     """Finds out before a run what would lose its result after."""
     if path.suffix.lower() not in _FORMATS:
         raise LaptimeError(f"{path}: cannot save that format; end it in {', '.join(_FORMATS)}")
+    return check_writable(path)
+
+
+def check_writable(path: Path) -> Path:
     folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
     if os.path.isdir(path) or not folder.is_dir() or not os.access(folder, os.W_OK):
         raise LaptimeError(f"cannot write {path}; choose a file in a folder that you can write to")

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from pathlib import Path
 
 from ..measure.job import LABELS
 from ..measure.nursery import Nursery
@@ -16,7 +17,10 @@ from .trial import Outcome, Pending, Trial, untimed_outcome
 
 
 def run_suite(
-    prepare: Callable[[Workspace], Suite], recorder: Recorder, on_progress: OnProgress | None
+    prepare: Callable[[Workspace], Suite],
+    recorder: Recorder,
+    explain: bool,
+    on_progress: OnProgress | None,
 ) -> CompareResult:
     with (
         recorder.workspace() as workspace,
@@ -24,6 +28,7 @@ def run_suite(
     ):
         suite = prepare(workspace)
         session = _Session(suite, discover(suite, nursery, recorder.plan), recorder)
+        session.explain_in = workspace.scratch if explain else None
         return recorder.run(lambda: session.run(on_progress or (lambda _: None)), session.result)
 
 
@@ -32,6 +37,8 @@ class _Session:
         self, suite: Suite, cases: dict[str, Pending | Outcome], recorder: Recorder
     ) -> None:
         self._suite, self._recorder = suite, recorder
+        self.explain_in: Path | None = None
+        """The folder for captures, if changes are to be blamed on operators."""
         self._pending = [case for case in cases.values() if isinstance(case, Pending)]
         self._outcomes = {
             name: self._trial(case).outcome(interrupted=True) if isinstance(case, Pending) else case
@@ -71,7 +78,7 @@ class _Session:
                 pairs = len(schedule.samples)
                 on_progress(Progress(case.name, index, len(self._pending), pairs, ratio))
                 schedule.add_pair()
-            self._outcomes[case.name] = trial.outcome()
+            self._outcomes[case.name] = comparison, sides_measured = trial.outcome()
         except SideFailed as failure:
             sides = {**dict.fromkeys(LABELS), failure.label: failure}
             outcome = untimed_outcome(case.name, case.parameters, sides, self._suite)
@@ -79,3 +86,11 @@ class _Session:
         except KeyboardInterrupt:
             self._outcomes[case.name] = trial.outcome(interrupted=True)
             raise
+        else:
+            if self.explain_in:
+                from .explain import explained
+
+                comparison = explained(
+                    comparison, case.make_pair, self._recorder.plan, self.explain_in
+                )
+                self._outcomes[case.name] = comparison, sides_measured

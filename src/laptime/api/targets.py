@@ -1,6 +1,7 @@
 """Reads what the user named: a function, a file, a folder, a model or an operator config."""
 
 import ast
+import contextlib
 import os
 import re
 import warnings
@@ -40,6 +41,9 @@ class TargetOptions(NamedTuple):
     scratch: Path
     backend: Any = None
     device: str | None = None
+    profiled: bool = False
+    runtime: str = "onnxruntime"
+    """What runs a model."""
 
 
 def parse_target(target: str | os.PathLike[str]) -> Target:
@@ -64,6 +68,20 @@ def parse_target(target: str | os.PathLike[str]) -> Target:
             "a .py file, a folder, an .onnx model or an operator config (.toml, .config, .json)"
         )
     return Target(text, "model" if suffix == ".onnx" else "benchmarks", path)
+
+
+def is_capture(path: Path) -> bool:
+    """Whether a file is for the profile readers to recognise: any that is not of another kind."""
+    return os.path.isfile(path) and path.suffix.lower() not in (".py", ".onnx")
+
+
+def is_config(path: Path) -> bool:
+    """JSON may be either a config or a profile."""
+    if path.suffix.lower() != ".json" or not os.path.isfile(path):
+        return path.suffix.lower() in CONFIG_SUFFIXES
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return b'"param_info"' in file.read(2**16).lower()
+    return True
 
 
 def not_found(target: Target) -> LaptimeError:

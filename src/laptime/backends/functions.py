@@ -14,8 +14,8 @@ from ..declare import declaration_of
 from ..errors import LaptimeError
 from ..inputs.portable import Portable, make_portable
 from ..measure.worker.imports import when_imported
-from ..measure.worker.workload import Call, Workload
-from . import framework
+from ..measure.worker.workload import Call, Capturing, Workload
+from . import framework, profilers
 from .variables import THREADPOOLCTL
 from .waiting import finisher
 
@@ -89,6 +89,12 @@ class Functions:
             if threads := adapter.threads():
                 pools[name] = threads
         return pools
+
+    def profilers(self) -> list[str]:
+        return [*(name for name in profilers.FRAMEWORKS if sys.modules.get(name)), "python"]
+
+    def capture(self, workload: Workload, profiler: str, folder: str) -> Capturing:
+        return profilers.start(profiler, workload, folder)
 
     def settings(self) -> dict[str, Any]:
         return {

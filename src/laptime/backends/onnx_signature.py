@@ -119,3 +119,47 @@ def _graphs(graph: Any) -> Iterator[Any]:
         for attribute in node.attribute:
             if attribute.HasField("g"):
                 yield from _graphs(attribute.g)
+
+
+class GraphNode(NamedTuple):
+    name: str
+    type: str
+    inputs: list[str]
+    outputs: list[str]
+    attrs: dict[str, Any]
+
+
+class Graph(NamedTuple):
+    nodes: list[GraphNode]
+    weights: dict[str, tuple[int, ...]]
+    """The shape of each initializer, and of what dequantizes one."""
+
+
+def read_graph(path: str) -> Graph:
+    import onnx
+
+    graph = onnx.load(path, format="protobuf", load_external_data=False).graph
+    plain = {onnx.AttributeProto.INT, onnx.AttributeProto.INTS, onnx.AttributeProto.STRING}
+    weights, nodes = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}, []
+    for node in graph.node:
+        attrs = {
+            a.name: onnx.helper.get_attribute_value(a) for a in node.attribute if a.type in plain
+        }
+        nodes.append(GraphNode(node.name, node.op_type, list(node.input), list(node.output), attrs))
+        if node.op_type in _SHAPE_KEEPERS and node.input[0] in weights:
+            weights[node.output[0]] = weights[node.input[0]]
+    return Graph(nodes, weights)
+
+
+def with_named_nodes(path: Path, copy: Path) -> Path:
+    """The model, or a copy in which a node that had no name has that of its output."""
+    import onnx
+
+    if all(node.name for node in read_graph(str(path)).nodes):
+        return path
+    model = onnx.load(path, format="protobuf")
+    names = {node.name for node in model.graph.node}
+    for node in (node for node in model.graph.node if not node.name):
+        node.name = node.output[0] + "'" * (node.output[0] in names)
+    onnx.save(model, copy, save_as_external_data=True, location=f"{copy.name}.weights")
+    return copy

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from functools import partial
 from typing import Any
@@ -9,19 +10,31 @@ from typing import Any
 from ..errors import LaptimeError, MissingExtra
 from ..inputs.portable import Portable, make_portable
 from ..measure.worker import census
-from ..measure.worker.workload import Workload
+from ..measure.worker.workload import Capturing, Workload
 from . import framework
 
 _FATAL_ONLY = 4  # Errors come as exceptions; the log would say them twice.
+_OPTIMISED = "optimised.onnx"
+_WEIGHTS_APART = "session.optimized_model_external_initializers_file_name"
 
 
-def open_session(model: str | bytes, threads: int | None) -> tuple[Any, int | None]:
-    """The session, and how many threads it has, if that can be told."""
+def open_session(
+    model: str | bytes, threads: int | None, profile_into: str | None = None
+) -> tuple[Any, int | None]:
+    """The session, and how many threads it has, if that can be told.
+
+    The folder to profile into also gets the graph as it is run.
+    """
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = _FATAL_ONLY
+    if profile_into:
+        options.enable_profiling = True
+        options.profile_file_prefix = os.path.join(profile_into, "profile")
+        options.optimized_model_filepath = os.path.join(profile_into, _OPTIMISED)
+        options.add_session_config_entry(_WEIGHTS_APART, "weights")
     before = set(census.threads())
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     return session, threads or (len(set(census.threads()) - before) + 1 if before else None)
@@ -53,6 +66,7 @@ class Model:
         with np.load(inputs_file) as arrays:
             self._feed = {name: arrays[f"arr_{index}"] for index, name in enumerate(inputs)}
         self._outputs = dict(outputs)
+        self._path, self._asked_threads = path, threads
 
     def cases(self) -> dict[str, dict[str, Any]]:
         return {"": {}}
@@ -79,3 +93,17 @@ class Model:
 
     def settings(self) -> dict[str, Any]:
         return {}
+
+    def path(self) -> str:
+        return self._path
+
+    def profilers(self) -> list[str]:
+        return ["onnxruntime"]
+
+    def capture(self, workload: Workload, profiler: str, folder: str) -> Capturing:
+        session, _ = open_session(self._path, self._asked_threads, folder)
+        optimised = os.path.join(folder, _OPTIMISED)
+        return Capturing(
+            Workload(partial(session.run, list(self._outputs), self._feed)),
+            lambda: {"file": session.end_profiling(), "model": self._path, "optimised": optimised},
+        )

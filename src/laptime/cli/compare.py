@@ -37,6 +37,7 @@ Exit codes:
 @option("--same-benchmarks", is_flag=True, help="With --base-rev: use today's on both sides.")
 @option("--base-python", metavar="PY", help="The base side's interpreter or environment.")
 @option("--new-python", metavar="PY", help="The new side's. Default: laptime's own.")
+@option("--explain", is_flag=True, help="Rank the operators by the time that they add.")
 @option("--allow-missing", is_flag=True, help="Pass although a case is only on the base side.")
 @shared(f"dim inputs backend device {PLAN} json output")
 def compare(
@@ -51,7 +52,7 @@ def compare(
     """Time two targets against each other, and give a verdict.
 
     A TARGET is file.py:function, package.module:function, a file or folder of bench_* functions,
-    an .onnx model, or an operator config. Give two, BASE and NEW; with --base-rev or --base-python,
+    an .onnx model, an operator config or a profile. Give two, BASE and NEW; with --base-rev or --base-python,
     give any number, and each side runs its own version of them.
     """
     for_revision = {name: options.pop(name) for name in ("build", "link", "same_benchmarks")}

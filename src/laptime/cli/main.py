@@ -10,6 +10,7 @@ from ..errors import LaptimeError
 from ..tables.table import printable
 from .compare import compare
 from .op import op
+from .profile import profile
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -20,6 +21,7 @@ def laptime() -> None:
 
 laptime.add_command(compare)
 laptime.add_command(op)
+laptime.add_command(profile)
 
 
 def main() -> None:

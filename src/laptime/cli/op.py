@@ -38,6 +38,7 @@ Exit codes:
 @option("--cache", metavar="hot|cold", help="Cold empties the caches before each call.")
 @option("--backward", is_flag=True, help="Time the gradients.")
 @option("--debug", is_flag=True, help="Show the resolved inputs, outputs and attributes.")
+@option("--profile", is_flag=True, help="Show the kernels beneath each case.")
 @option("--list", "listing", is_flag=True, help="List the operators, or those like CONFIG.")
 @option("--describe", metavar="OP", help="Show an operator's inputs and attributes.")
 @shared(f"{PLAN} json output")

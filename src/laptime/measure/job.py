@@ -1,7 +1,7 @@
 """What workers are asked to load."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 LABELS = ("base", "new")
@@ -40,6 +40,10 @@ class Job:
     @property
     def pythons(self) -> list[str]:
         return [recipe.python for recipe in self.recipes if recipe]
+
+    def alone(self, side: int) -> "Job":
+        base, new = self.recipes
+        return replace(self, recipes=(None, new) if side else (base, None))
 
     def packages(self) -> dict[str, dict[str, str]]:
         """The third-party part of what a parent imports; parents with no more than this will do."""

@@ -5,7 +5,7 @@ whose set-up was costly is kept, and forked for each case.
 """
 
 import time
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..results.plan import Plan
@@ -57,7 +57,7 @@ class Nursery:
             close_all(loaded.workers)
             if loaded.workers and any(map(filled_device, loaded.found)):
                 job.exclusive = True
-                return [self.discover(_alone(job, side))[side] for side in (0, 1)]
+                return [self.discover(job.alone(side))[side] for side in (0, 1)]
         return loaded.found
 
     def pair(self, job: Job, case: str, replicate: int, avoid: set[int], more_cases: bool) -> Pair:
@@ -70,9 +70,10 @@ class Nursery:
                     raise
                 job.exclusive = True
         self._turn_to(None)
-        return exclusive_pair(lambda side: self._one(_alone(job, side), side, case), -1 - replicate)
+        return exclusive_pair(lambda side: self.one(job.alone(side), side, case), -1 - replicate)
 
-    def _one(self, job: Job, side: int, case: str) -> Worker:
+    def one(self, job: Job, side: int, case: str) -> Worker:
+        """A worker that has built the case, for a job that has only this side."""
         loaded = self._load(job, set(), quiet=True)
         try:
             if isinstance(failure := loaded.found[side], SideFailed):
@@ -169,8 +170,3 @@ class Nursery:
             loaded.worth_keeping &= reply["shareable"]
         loaded.worth_keeping &= time.monotonic() - started > _COSTLY_SETUP_SECONDS
         return loaded
-
-
-def _alone(job: Job, side: int) -> Job:
-    base, new = job.recipes
-    return replace(job, recipes=(None, new) if side else (base, None))

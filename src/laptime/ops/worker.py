@@ -19,7 +19,7 @@ from ..inputs.operands import generate, generate_all
 from ..inputs.portable import Portable, make_portable
 from ..inputs.problem import ITEM_BYTES, Operand, Problem
 from ..measure.worker.imports import PACKAGE
-from ..measure.worker.workload import Call, Workload
+from ..measure.worker.workload import Call, Capturing, Workload
 from . import custom
 from .registry import BACKENDS
 
@@ -93,6 +93,12 @@ class Operators:
 
     def settings(self) -> dict[str, Any]:
         return self._backend.settings()
+
+    def profilers(self) -> list[str]:
+        return [self._backend.profiler]
+
+    def capture(self, workload: Workload, profiler: str, folder: str) -> Capturing:
+        return self._backend.capture(workload, folder)
 
     def misfit(self, case: str) -> tuple[str, str] | None:
         """How a native operator's case breaks its schema: the message, and the name at fault."""

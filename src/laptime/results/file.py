@@ -19,6 +19,14 @@ def encode(run: Run) -> str:
     return msgspec.json.encode(run).decode() + "\n"
 
 
+def looks_like_one(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return b'"format_version"' in file.read(64)
+    except OSError:
+        return False
+
+
 def read(path: Path) -> Run:
     try:
         if path.stat().st_size > LARGEST_FILE_BYTES:

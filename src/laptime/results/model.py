@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from .plan import Plan
+from .profile import Blame, Node, Profile
 
 FORMAT_VERSION = 1
 
@@ -81,7 +82,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
     outputs_reason: str | None = None
     reason: str | None = None
     warnings: tuple[str, ...] = ()
-    blame: tuple[dict[str, list[str] | float], ...] = ()
+    blame: tuple[Blame, ...] = ()
+    unattributed_us: float | None = None
+    """The part of the change that `blame` leaves over."""
 
 
 class OperatorResult(Struct, frozen=True, kw_only=True):
@@ -108,6 +111,8 @@ class OperatorResult(Struct, frozen=True, kw_only=True):
     reason: str | None = None
     warnings: tuple[str, ...] = ()
     debug: str | None = None
+    kernels: tuple[Node, ...] = ()
+    """What one call ran, if a profile was asked for."""
 
 
 class Side(Struct, frozen=True, kw_only=True):
@@ -128,7 +133,7 @@ class Environment(Struct, frozen=True, kw_only=True):
 
 class Run(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
-    command: Literal["compare", "op"] = "compare"
+    command: Literal["compare", "op", "profile"] = "compare"
     started: str
     seconds: float
     partial: bool
@@ -138,4 +143,5 @@ class Run(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
     results: tuple[OperatorResult, ...] = ()
-    measurements: tuple[Measurement, ...]
+    profiles: tuple[Profile, ...] = ()
+    measurements: tuple[Measurement, ...] = ()

@@ -54,6 +54,8 @@ class Table:
     rows: tuple[Row, ...]
     notes: tuple[str, ...] = ()
     """A note's first line is a sentence; any further lines, such as a traceback, stay as typed."""
+    width: int | None = None
+    """The columns of text to keep within, where no terminal sets them."""
 
     def for_people(self) -> tuple[list[Column], list[list[str]]]:
         """The columns that have something to show, and each row's text in them."""

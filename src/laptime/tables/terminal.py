@@ -1,5 +1,6 @@
 """A table for a terminal, or as plain text."""
 
+import textwrap
 from collections.abc import Iterator
 
 from rich.cells import cell_len, chop_cells
@@ -13,23 +14,25 @@ _GAP = "  "
 
 
 def show(table: Table, console: Console) -> None:
-    for line in _lines(table, console.width if console.is_terminal else None):
+    for line in _lines(table, console.width if console.is_terminal else table.width):
         console.print(line, soft_wrap=True)
 
 
 def render(table: Table) -> str:
-    return "\n".join(line.plain for line in _lines(table, None))
+    return "\n".join(line.plain for line in _lines(table, table.width))
 
 
 def _lines(table: Table, width: int | None) -> Iterator[Text]:
     """A number is never cut: long names fold, and columns that do not fit go in a block below."""
-    yield Text(printable(table.headline), style="bold")
+    yield Text(_wrapped(table.headline, table.width and width), style="bold")
     columns, rows = table.for_people()
     grid = [[column.title for column in columns], *rows]
     grid = [[" ".join(text.split()) for text in texts] for texts in grid]
     widths = [max(map(cell_len, texts)) for texts in zip(*grid, strict=True)]
     if width and widths:
-        widths[0] = min(widths[0], max(width // 3, width - _span(widths[1:])))
+        widths[0] = min(
+            widths[0], max(width // (2 if table.width else 3), width - _span(widths[1:]))
+        )
     styles = ["dim", *(_STYLES[row.tone] for row in table.rows)]
     for block in _blocks(widths, width):
         yield Text()
@@ -42,7 +45,14 @@ def _lines(table: Table, width: int | None) -> Iterator[Text]:
     if table.notes:
         yield Text()
     for note in table.notes:
-        yield Text(printable(note).replace("\n", "\n    "))
+        yield Text(_wrapped(note, table.width and width).replace("\n", "\n    "))
+
+
+def _wrapped(text: str, width: int | None) -> str:
+    text = printable(text)
+    return (
+        textwrap.fill(text, width - 4) if width and len(text) > width and "\n" not in text else text
+    )
 
 
 def _blocks(widths: list[int], width: int | None) -> list[list[int]]:

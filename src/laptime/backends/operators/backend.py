@@ -12,8 +12,8 @@ import numpy as np
 from ...inputs.portable import Tensor
 from ...inputs.problem import Operand, Problem
 from ...measure.worker.census import usable_cores
-from ...measure.worker.workload import Call, Workload
-from .. import framework
+from ...measure.worker.workload import Call, Capturing, Workload
+from .. import framework, profilers
 from ..caches import cache_flusher
 
 Attrs = SimpleNamespace
@@ -29,6 +29,7 @@ class Backend:
     """For each catalogue name: from the attributes, the function of the input tensors."""
     prefix = ""
     """What the names of its own operators start with, before the `::`."""
+    profiler = "python"
     compiles = False
     has_cuda = False
 
@@ -93,6 +94,9 @@ class Backend:
                     plain if isinstance(plain, Tensor) else framework.unwrap(np.array(value))
                 )
         return found
+
+    def capture(self, workload: Workload, folder: str) -> Capturing:
+        return profilers.start(self.profiler, workload, folder)
 
     def release(self) -> None:
         """Lets go of what it kept for the last case."""

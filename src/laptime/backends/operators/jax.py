@@ -17,6 +17,7 @@ from .jax_catalogue import OPERATORS
 
 class Jax(Backend):
     operators = OPERATORS
+    profiler = "jax"
     compiles = has_cuda = True
 
     def __init__(self, threads: int | None, device: str) -> None:

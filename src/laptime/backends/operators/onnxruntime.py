@@ -13,7 +13,7 @@ import onnxruntime
 
 from ...inputs.portable import Tensor
 from ...inputs.problem import Operand, Problem
-from ...measure.worker.workload import Call
+from ...measure.worker.workload import Call, Capturing, Workload
 from ..onnxruntime import open_session
 from . import onnx_native, schema
 from .backend import Backend, Function
@@ -52,7 +52,9 @@ class OnnxRuntime(Backend):
         graph = Graph(problem.inputs)
         outputs = function(graph, *graph.inputs)
         names: Sequence[str] = [outputs] if isinstance(outputs, str) else outputs
-        session, self.threads = open_session(graph.model(names), self._asked_threads)
+        self._model = graph.model(names)
+        session, self.threads = open_session(self._model, self._asked_threads)
+        self._bound = dict(zip(graph.inputs, tensors))
         self._binding = binding = session.io_binding()
         for name, tensor in zip(graph.inputs, tensors):
             binding.bind_ortvalue_input(name, tensor)
@@ -63,8 +65,13 @@ class OnnxRuntime(Backend):
     def outputs(self, result: Any) -> list[Tensor]:
         return [_to_tensor(value) for value in self._binding.get_outputs()]
 
+    def capture(self, workload: Workload, folder: str) -> Capturing:
+        session, _ = open_session(self._model, self._asked_threads, folder)
+        call = partial(session.run_with_ort_values, None, self._bound)
+        return Capturing(Workload(call), lambda: {"file": session.end_profiling()})
+
     def release(self) -> None:
-        self._binding = None
+        self._binding, self._bound = None, {}
 
 
 def _to_tensor(value: Any) -> Tensor:

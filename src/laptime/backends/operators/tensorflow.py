@@ -17,6 +17,7 @@ from .tensorflow_catalogue import OPERATORS
 class TensorFlow(Backend):
     operators = OPERATORS
     prefix = "tf"
+    profiler = "tensorflow"
 
     def __init__(self, threads: int | None, device: str) -> None:
         super().__init__(threads, device)

@@ -19,6 +19,7 @@ from .torch_catalogue import OPERATORS
 class Torch(Backend):
     operators = OPERATORS
     prefix = "aten"
+    profiler = "torch"
     has_cuda = True
 
     def __init__(self, threads: int | None, device: str) -> None:

@@ -32,6 +32,26 @@ class Timing:
         self._working_ns += elapsed
         return first[0], rest.ns, first[1] + rest.removed_ns, first[2] + rest.contended_ns, elapsed
 
+    def laps(self, most_calls: int, most_seconds: float) -> list[int]:
+        """Each call's time, until either bound is reached."""
+        times: list[int] = []
+        end = perf_counter_ns() + most_seconds * 1e9
+        while not times or (len(times) < most_calls and perf_counter_ns() < end):
+            times.append(self._stopwatch.time(self._workload, 1).ns)
+        return times
+
+    def profilers(self) -> list[str]:
+        return self._builder.profilers()
+
+    def start_capture(self, profiler: str, folder: str) -> None:
+        self.close()  # A profiler's threads would inherit the binding.
+        self._plain = self._workload
+        self._workload, self._finish = self._builder.capture(self._plain, profiler, folder)
+
+    def end_capture(self) -> dict[str, Any]:
+        self._workload = self._plain
+        return self._finish()
+
     def start_census(self) -> None:
         self._census = census.Census()
         self._working_ns = 0
@@ -89,3 +109,4 @@ class Timing:
         for thread, cores in self._unbound.items():
             with contextlib.suppress(OSError):
                 os.sched_setaffinity(thread, cores)
+        self._unbound = {}

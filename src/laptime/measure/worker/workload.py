@@ -11,6 +11,9 @@ Call = Callable[[], object]
 Clock = Callable[[Call, int], int]
 """Makes so many calls, and gives the nanoseconds that a device spent on them."""
 
+RUN, MODULE = "laptime.run", "laptime.module "
+"""What a profiler is told to call each run, and to put before a module's name."""
+
 
 class Workload(NamedTuple):
     call: Call
@@ -20,6 +23,14 @@ class Workload(NamedTuple):
     on_device: bool = False
     """The work goes on while this thread waits for a core."""
     clock: Clock | None = None
+
+
+class Capturing(NamedTuple):
+    """A workload under a profiler that has started."""
+
+    workload: Workload
+    finish: Callable[[], dict[str, Any]]
+    """Stops it. Gives the `file` that it wrote, and whatever else its reader should know."""
 
 
 class Builder(Protocol):
@@ -36,3 +47,8 @@ class Builder(Protocol):
 
     def settings(self) -> dict[str, Any]:
         """The switches that trade exactness for speed."""
+
+    def profilers(self) -> list[str]:
+        """Those that may see inside its cases, the most telling first."""
+
+    def capture(self, workload: Workload, profiler: str, folder: str) -> Capturing: ...

@@ -1,0 +1,208 @@
+"""`laptime.profile`: where the time goes."""
+
+import fnmatch
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+from msgspec.structs import replace
+
+from .. import units
+from ..errors import LaptimeError, suggest
+from ..profiles.aggregate import by_type
+from ..profiles.capture import Capture
+from ..profiles.read import read_capture
+from ..results import file as result_file
+from ..results.plan import Settings, make_plan
+from ..results.profile import Node, Profile
+from .profile_result import ProfileResult
+from .profile_tables import TABLES
+from .recorder import Outputs, Recorder
+from .result import PathLike, check_writable
+from .targets import Target, is_capture, not_found, parse_target
+
+
+def profile(
+    *targets: PathLike | Callable[..., Any],
+    top: int = 10,
+    table: str | Sequence[str] | None = None,
+    match: str | None = None,
+    backend: str | None = None,
+    runs: int = 100,
+    seconds: float | str = 3,
+    dims: Mapping[str, int] | None = None,
+    inputs: PathLike | None = None,
+    emit_ops: PathLike | None = None,
+    output: Outputs = None,
+    **settings: Unpack[Settings],
+) -> ProfileResult:
+    """Profiles functions or models, or reads the files of any profiler that laptime knows."""
+    recorder, tables = Recorder(make_plan(settings), output), _tables(table)
+    for name, count in (("top", top), ("runs", runs)):
+        if not isinstance(count, int) or count < 1:
+            raise LaptimeError(f"{name} must be a whole number of at least 1, not {count!r}")
+    if not targets:
+        raise LaptimeError("nothing to profile; name a function, a model or a profiler's file")
+    if emit_ops:
+        check_writable(Path(emit_ops))
+    files, live = _sorted(targets)
+    if not live and (backend or dims or inputs):
+        raise LaptimeError(
+            "--backend, --dim and --inputs are for functions and models, not for files"
+        )
+    profiles, replays, notes = list[Profile](), list[tuple[float, str, str]](), list[str]()
+
+    def add(name: str, capture: Capture) -> None:
+        profiles.append(profile_of(name, capture))
+        replays.extend(found for found in capture.replays if not match or _matches(found[1], match))
+
+    def work() -> None:
+        for path in files:
+            if saved := saved_profiles(path):
+                profiles.extend(saved)
+            else:
+                add(str(path), read_capture(path, str(path), detailed=bool(emit_ops)))
+        if live:
+            from .profile_live import Bounds, profile_targets
+
+            bounds = Bounds(runs, units.parse_seconds(seconds, "seconds"), recorder.plan.warmup)
+            for found in profile_targets(
+                live, backend and backend.lower(), bounds, recorder, dims, inputs
+            ):
+                add(*found)
+        if match:
+            profiles[:] = _filtered(profiles, match)
+        if emit_ops:
+            from .replay import write_ops
+
+            notes.append(write_ops(Path(emit_ops), replays, top))
+
+    def result(partial: bool) -> ProfileResult:
+        if not profiles:
+            raise KeyboardInterrupt
+        run = recorder.document(
+            partial, command="profile", profiles=tuple(profiles), notes=tuple(notes)
+        )
+        return ProfileResult(run, top, tables)
+
+    return recorder.run(work, result)
+
+
+def profile_of(name: str, capture: Capture) -> Profile:
+    if not capture.nodes:
+        raise LaptimeError(
+            f"{name}: it has no operator or kernel; capture it again while work runs"
+        )
+    types = capture.types or by_type(capture.nodes)
+    return Profile(
+        name=name,
+        format=capture.format,
+        clock="device" if capture.device else "host",
+        total_us=math.fsum(kind.total_us for kind in types),
+        nodes=tuple(capture.nodes),
+        types=tuple(types),
+        host_nodes=tuple(capture.host) if capture.device else (),
+        rounds=capture.rounds,
+        operators=capture.operators,
+        profiled=capture.profiled,
+        unprofiled=capture.unprofiled,
+        activity=capture.activity,
+        rank=capture.rank,
+        notes=tuple(capture.notes),
+    )
+
+
+def saved_profiles(path: Path) -> tuple[Profile, ...]:
+    """The profiles in one of laptime's own result files; none if it is not one."""
+    if not result_file.looks_like_one(path):
+        return ()
+    run = result_file.read(path)
+    if not run.profiles:
+        raise LaptimeError(f"{path}: it is a result of `laptime {run.command}`, not a profile")
+    return run.profiles
+
+
+def _sorted(targets: Sequence[Any]) -> tuple[list[Path], list[Any]]:
+    files, live = list[Path](), list[Any]()
+    for target in targets:
+        if callable(target):
+            live.append(target)
+        elif not isinstance(target, str | os.PathLike):
+            raise LaptimeError(
+                f"a {type(target).__name__} cannot be profiled; pass a function or a path"
+            )
+        elif is_capture(Path(target)):
+            files.append(Path(target))
+        elif os.path.isdir(target) and (inside := list(_captures_in(Path(target)))):
+            files += inside
+        elif not os.path.exists(target) and ":" not in os.path.basename(target):
+            raise not_found(Target(os.fspath(target), "config", Path(target)))
+        else:
+            live.append(parse_target(target))
+    return list(dict.fromkeys(files)), live
+
+
+def _captures_in(folder: Path) -> Iterator[Path]:
+    """A folder that has Python in it is one of benchmarks. JAX writes one capture in three forms."""
+    found = [
+        p
+        for p in sorted(folder.rglob("*"))
+        if not any(n[0] == "." for n in p.relative_to(folder).parts)
+    ]
+    if not any(path.suffix == ".py" for path in found):
+        planes = {path.parent for path in found if path.name.endswith(".xplane.pb")}
+        for path in filter(is_capture, found):
+            if path.parent not in planes or path.name.endswith(".xplane.pb"):
+                yield path
+
+
+def _tables(given: str | Sequence[str] | None) -> tuple[str, ...] | None:
+    parts = [given] if isinstance(given, str) else given or ()
+    names = [name.strip().lower() for part in parts for name in part.split(",")]
+    for name in set(names) - {*TABLES, "all"}:
+        raise LaptimeError(f"there is no table {name}. {suggest(name, [*TABLES, 'all'])}")
+    return TABLES if "all" in names else tuple(names) or None
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return pattern.lower() in name.lower() or fnmatch.fnmatchcase(name.lower(), pattern.lower())
+
+
+def _filtered(profiles: Sequence[Profile], pattern: str) -> list[Profile]:
+    def kept(nodes: Sequence[Node]) -> tuple[Node, ...]:
+        return tuple(
+            n for n in nodes if any(_matches(name, pattern) for name in (n.name, *n.sources))
+        )
+
+    found = []
+    for each in profiles:
+        nodes, host, clock = kept(each.nodes), kept(each.host_nodes), each.clock
+        if not nodes:
+            nodes, host, clock = host, (), "host"
+        if nodes:
+            total = math.fsum(node.total_us for node in nodes)
+            share = (
+                f", {total / each.total_us:.1%} of the time"
+                if each.total_us and clock == each.clock
+                else ""
+            )
+            note = f"Only nodes that match {pattern}{share}."
+            changes = {"types": tuple(by_type(nodes)), "notes": (*each.notes, note), "clock": clock}
+            # What was measured of whole runs no longer adds up with these nodes.
+            found.append(
+                replace(
+                    each,
+                    nodes=nodes,
+                    host_nodes=host,
+                    total_us=total,
+                    operators=None,
+                    profiled=None,
+                    **changes,
+                )
+            )
+    if not found:
+        hint = suggest(pattern, {node.name[:60] for each in profiles for node in each.nodes})
+        raise LaptimeError(f"{profiles[0].name}: no node's name matches {pattern}. {hint}")
+    return found

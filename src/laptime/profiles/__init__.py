@@ -1,0 +1,1 @@
+"""Profiles: the readers of profilers' files, self time, and blame."""

@@ -1,0 +1,126 @@
+"""A delimited table among other lines of text, with the unit of each column."""
+
+import csv
+import itertools
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from ..capture import Fault, cut_off, microseconds_in
+
+_BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
+_SUFFIXED = re.compile(r"(totalduration|duration|begin|end|average|min|max)_?(\w?s)")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_LONGEST_CELL = 2**24
+
+
+class Table:
+    """Columns go by their heading in lower case, without its unit or spaces."""
+
+    def __init__(self, header: str, separator: str, line: int) -> None:
+        self.line, self._separator = line, separator
+        self._headings = [
+            heading.strip() for heading in next(csv.reader([header], delimiter=separator))
+        ]
+        self.places: dict[str, int] = {}
+        self.units: dict[str, str] = {}
+        self.row: list[str] = []
+        for place, heading in enumerate(self._headings):
+            text = heading.lower()
+            match = _BRACKETED.fullmatch(text) or _SUFFIXED.fullmatch(text)
+            name, unit = match.groups() if match else (text, "")
+            key = re.sub(r"[\s_]", "", name) + "%" * (unit == "%")
+            if key not in self.places:
+                self.places[key], self.units[key] = place, unit
+
+    def find(self, keys: str) -> str | None:
+        """The first of these that it has."""
+        return next((key for key in keys.split() if key in self.places), None)
+
+    def rows(self, lines: Iterable[str], needed: Sequence[str]) -> Iterator[None]:
+        """Steps through the rows, up to another table. A row of units is taken as it passes."""
+        csv.field_size_limit(_LONGEST_CELL)
+        reader, first = csv.reader(lines, delimiter=self._separator, strict=True), self.line
+        least, started = 1 + max(self.places[key] for key in needed), False
+        try:
+            for row in reader:
+                self.line, self.row = first + reader.line_num, row
+                if row and row[0].startswith("==") and "result:" in row[0]:
+                    return
+                if not any(map(str.strip, row)) or row[0].startswith("==") or row == self._headings:
+                    continue
+                if len(row) < least:
+                    if (
+                        sum(map(bool, row)) == 1
+                        and " " in row[0]
+                        and "Total" not in row[0]
+                        and started
+                    ):
+                        continue  # A remark below the table.
+                    raise cut_off(
+                        f"the row has {len(row)} of {len(self._headings)} columns", self.line
+                    )
+                if not started and not any(
+                    re.fullmatch(r"[-+.,\d]+", cell.strip()) for cell in row
+                ):
+                    self.units |= {
+                        key: row[at] for key, at in self.places.items() if row[at:][:1] > [""]
+                    }
+                else:
+                    yield
+                started = True
+        except csv.Error as error:
+            line = first + reader.line_num
+            if "end of data" in str(error):
+                raise cut_off("a quote is never closed", line) from None
+            raise Fault(f"the row is damaged ({error}); export the file again", line) from None
+
+    def text(self, key: str | None) -> str:
+        place = self.places.get(key or "", len(self.row))
+        return self.row[place].strip() if place < len(self.row) else ""
+
+    def number(self, key: str) -> float:
+        text = self.text(key).removesuffix("%").strip()
+        if "," in text:
+            if self._separator == ";" and "." not in text and text.count(",") == 1:
+                text = text.replace(",", ".")
+            elif _THOUSANDS.fullmatch(text):
+                text = text.replace(",", "")
+            else:
+                text = text.replace(",", ".") if "." not in text else text
+        return number(text, self._headings[self.places[key]], self.line)
+
+    def microseconds(self, key: str, unit: str | None = None) -> float:
+        heading = self._headings[self.places[key]]
+        return self.number(key) * microseconds_in(
+            self.units[key] if unit is None else unit, heading, self.line
+        )
+
+
+def number(text: str, what: str, line: int) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < 2**63:
+        raise Fault(
+            f"{what} is {text[:30]!r}, not a number of 0 or more; export the file again", line
+        )
+    return value
+
+
+def headers(lines: Iterable[str]) -> Iterator[Table]:
+    """Each line that could be a header, with each separator that it could have."""
+    for line, text in zip(itertools.count(1), lines):
+        for separator in ",;\t":
+            if text.count(separator) >= 2:
+                try:
+                    yield Table(text, separator, line)
+                except csv.Error:
+                    continue
+
+
+def check_shares(shares: Sequence[float]) -> None:
+    """A summary that lost its last rows adds up to less than all. Each may be rounded down."""
+    if shares and sum(shares) < 99 - 0.05 * len(shares) and max(shares) > 1:
+        raise cut_off(f"its rows add up to {sum(shares):.1f}%, not 100%")

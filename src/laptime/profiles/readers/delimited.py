@@ -1,0 +1,159 @@
+"""The CSV files of nvprof, Nsight Systems, Nsight Compute, rocprof, Ascend and OpenVINO."""
+
+import re
+from array import array
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ...results.profile import Node
+from ..aggregate import merged
+from ..capture import Capture, Fault, Kind, Spans, cut_off
+from .cells import Table, check_shares, headers
+
+_API_CALL = re.compile(r"_*(hip[A-Z]|hsa_|cuda[A-Z]|cu[A-Z])\w*")
+_LAUNCH_ID = re.compile(r" \[\d+\]$")
+_BLANK = ("", "n/a", "-", "none")
+_NCU_TIME = "gputimeduration.sum"
+
+Lines = Iterator[str]
+
+
+class _Launches:
+    """Spans, one at a time."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[Kind, int] = {}
+        self._columns = array("i"), array("d"), array("d")
+
+    def add(self, kind: Kind, start: float, duration: float) -> None:
+        number = self._kinds.setdefault(kind, len(self._kinds))
+        for column, value in zip(self._columns, (number, start, duration), strict=True):
+            column.append(value)  # type: ignore[attr-defined]
+
+    def spans(self) -> Spans:
+        return Spans(list(self._kinds), *self._columns)
+
+
+def _totals(name: str, table: Table, lines: Lines, label: str, total: str, calls: str) -> Capture:
+    capture, shares = Capture(name), dict[str, list[float]]()
+    share = table.find("time% percentage ratio%")
+    for _ in table.rows(lines, (label, total, calls)):
+        text, section = table.text(label), table.text("type")
+        node = Node(
+            name=text, type=text, calls=int(table.number(calls)), total_us=table.microseconds(total)
+        )
+        on_host = not section.lower().startswith("gpu") if section else _API_CALL.fullmatch(text)
+        on_host = on_host or name in _HOST_FORMATS or table.text("category").endswith("API")
+        (capture.host if on_host else capture.device).append(node)
+        if share:
+            shares.setdefault(section, []).append(table.number(share))
+    for section_shares in shares.values():
+        check_shares(section_shares)
+    capture.device, capture.host = merged(capture.device), merged(capture.host)
+    return capture
+
+
+def _launches(
+    name: str, table: Table, lines: Lines, label: str, start: str, length: str
+) -> Capture:
+    found, kind = _Launches(), table.find("optype type")
+    device = table.find("device deviceid gpu-id agentid")
+    if start == "starttimestamp":
+        table.units |= {start: "ns", length: "ns"}  # rocprofv3 has no other, and does not say so.
+    for _ in table.rows(lines, (label, start, length)):
+        if table.text(length).lower() not in _BLANK:
+            text, begun = _LAUNCH_ID.sub("", table.text(label)), table.microseconds(start)
+            duration = table.microseconds(length) - begun * length.startswith("end")
+            if _API_CALL.fullmatch(text):
+                found.add(Kind(text, text, "host", table.text("tid")), begun, duration)
+            else:
+                found.add(
+                    Kind(text, table.text(kind) or text, "device", table.text(device)),
+                    begun,
+                    duration,
+                )
+    return Capture(name, found.spans())
+
+
+def _nsight_compute(name: str, table: Table, lines: Lines, *keys: str) -> Capture:
+    """The long page has a row for each metric, and a launch may have two that are its time."""
+    launches: dict[tuple[str, str], tuple[str, float | None]] = {}
+    for _ in table.rows(lines, keys):
+        launch, metric = (
+            (table.text("processid"), table.text("id")),
+            table.text("metricname").lower(),
+        )
+        time = launches.get(launch, ("", None))[1]
+        if _NCU_TIME in keys:
+            time = table.microseconds(_NCU_TIME)
+        elif metric == "gpu__time_duration.sum" or (metric == "duration" and time is None):
+            time = table.microseconds("metricvalue", table.text("metricunit"))
+        launches[launch] = table.text("kernelname"), time
+    nodes = []
+    for (_, number), (kernel, time) in launches.items():
+        if time is None:
+            raise Fault(
+                f"launch {number} has no time; capture with --metrics gpu__time_duration.sum"
+            )
+        nodes.append(Node(name=kernel, type=kernel, calls=1, total_us=time))
+    return Capture(name, device=merged(nodes))
+
+
+def _openvino(name: str, table: Table, lines: Lines, *keys: str) -> Capture:
+    """A Total row ends each run. There are no start times, so layers are laid end to end."""
+    found, clock, ended = _Launches(), 0.0, True
+    for _ in table.rows(lines, keys):
+        layer = table.text("layername")
+        if ended:
+            found.add(Kind("", "", "round"), clock, 0)
+        ended = layer.lower() == "total" and not table.text("execstatus")
+        if table.text("execstatus").upper().endswith("EXECUTED"):
+            time = table.microseconds("realtime")
+            found.add(Kind(layer, table.text("layertype"), "host", layer), clock, time)
+            clock += time
+        clock += 1e-3
+    if not ended:
+        raise cut_off("it has no Total row at its end")
+    return Capture(name, found.spans())
+
+
+class _Format(NamedTuple):
+    name: str
+    read: Callable[..., Capture]
+    columns: tuple[str, ...]
+    """For each column that it needs, the headings that it may have."""
+
+
+_HOST_FORMATS = ("Python", "Nsight Systems, host")
+_FORMATS = (
+    _Format("Python", _totals, ("function", "selftime", "calls")),
+    _Format("nvprof", _totals, ("name", "time", "calls")),
+    _Format(
+        "Nsight Systems",
+        _totals,
+        ("name operation kernelname", "totaltime", "instances count operations"),
+    ),
+    _Format("Nsight Systems, host", _totals, ("name", "totaltime", "numcalls")),
+    _Format("rocprof", _totals, ("name", "totalduration", "calls")),
+    _Format("Ascend", _totals, ("optype", "totaltime", "count")),
+    _Format(
+        "Ascend", _launches, ("opname name", "starttime taskstarttime", "taskduration duration")
+    ),
+    _Format("NVIDIA GPU trace", _launches, ("name", "start", "duration")),
+    _Format("rocprof", _launches, ("kernelname", "begin starttimestamp", "end endtimestamp")),
+    _Format(
+        "Nsight Compute",
+        _nsight_compute,
+        ("id", "kernelname", "metricname", "metricunit", "metricvalue"),
+    ),
+    _Format("Nsight Compute", _nsight_compute, ("id", "kernelname", _NCU_TIME)),
+    _Format("OpenVINO", _openvino, ("layername", "execstatus", "layertype", "realtime")),
+)
+
+
+def read(lines: Lines) -> Capture | None:
+    for table in headers(lines):
+        for known in _FORMATS:
+            if all(keys := [table.find(choices) for choices in known.columns]):
+                return known.read(known.name, table, lines, *keys)
+    return None
