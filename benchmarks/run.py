@@ -14,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import operators
+import profiling
 import tools
 from simulation import Noise, simulate, steady
 from tools import Question, header, neighbours, row
@@ -148,7 +149,16 @@ def startup(trials):
 
 SECTIONS = {
     each.__name__: each
-    for each in (startup, coverage, hard, suite, peers, verdicts, *operators.SECTIONS)
+    for each in (
+        startup,
+        coverage,
+        hard,
+        suite,
+        peers,
+        verdicts,
+        *operators.SECTIONS,
+        *profiling.SECTIONS,
+    )
 }
 
 if __name__ == "__main__":

@@ -39,6 +39,8 @@ def reader(repository):
     save_model(repository.root / "model_int8.onnx")
     repository.commit()
     repository.write("data/large.bin", "")
+    for name in ("trace.json", "rank1.json"):
+        shutil.copy(ROOT / "tests" / "fixtures" / "kineto.json", repository.root / name)
     np.savez(repository.root / "real.npz", ids=np.ones((1, 128), np.int64))
     for name in ("old-venv", "new-venv"):
         (repository.root / name).symlink_to(repository.environment(name)[0].parents[1])

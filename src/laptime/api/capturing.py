@@ -38,7 +38,8 @@ def _describe_model(capture: Capture, found: dict[str, Any]) -> None:
     own = read_graph(found["model"])
     if "layers" in found:
         layers = found["layers"]
-        sources = onnx_details.sources_by_names(own, {name: it[0] for name, it in layers.items()})
+        ran = {node.name: layers[node.name][0] for node in capture.host if node.name in layers}
+        sources = onnx_details.sources_by_names(own, ran)
         for name, (_, inputs, outputs) in layers.items():
             capture.tensors[name] = Tensors(
                 tuple(map(tuple, inputs)), tuple(map(tuple, outputs)), "fp32"

@@ -1,12 +1,13 @@
 """Blames a change on operators: from paired captures of a case, or from two profilers' files."""
 
 import contextlib
+import math
 import random
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -23,6 +24,7 @@ from ..results.model import Comparison, Samples, Side
 from ..results.plan import Plan
 from ..results.profile import Node, Profile
 from ..stats.interval import fewest_for_median
+from ..stats.pair import calls_made, calm_call_ns
 from .capturing import Recording
 from .compare_result import CompareResult
 from .profile import profile_of, saved_profiles
@@ -31,6 +33,13 @@ from .recorder import Recorder
 _ROUNDS = 16
 # The share of the budget that each pair's rounds may take.
 _PAIR_SHARE = 1 / 30
+_WARM_UP_SECONDS = 0.1
+
+
+class _Found(NamedTuple):
+    capture: Capture
+    samples: Samples
+    unprofiled_us: float
 
 
 def explained(
@@ -39,7 +48,7 @@ def explained(
     """The sides take turns under their profilers, as they did for the verdict."""
     if not (comparison.base_us and comparison.new_us):
         return comparison
-    error_rate, pairs = 1 - plan.confidence, []
+    error_rate, pairs = 1 - plan.confidence, list[list[_Found]]()
     try:
         profilers: list[str] | None = None
         while len(pairs) < fewest_for_median(error_rate):
@@ -50,7 +59,7 @@ def explained(
                         n for n in pair.base.ask("profilers") if n in pair.new.ask("profilers")
                     ]
                 found = _capture(pair, profilers[0], plan, scratch, comparison.name)
-            if pairs or len(profilers) == 1 or all(capture.nodes for capture, _ in found):
+            if pairs or len(profilers) == 1 or all(side.capture.nodes for side in found):
                 pairs.append(found)
             else:
                 profilers.pop(0)  # The case imports that framework, and does not use it.
@@ -58,7 +67,9 @@ def explained(
         return replace(
             comparison, warnings=(*comparison.warnings, f"it could not be explained: {failure}")
         )
-    nodes = [merged(node for found in pairs for node in found[side][0].nodes) for side in (0, 1)]
+    nodes = [
+        merged(node for found in pairs for node in found[side].capture.nodes) for side in (0, 1)
+    ]
     groups = blame.match(*nodes)
     whole = comparison.base_us + comparison.new_us
     rows = blame.rank(groups, [_replicate(groups, found, whole) for found in pairs], error_rate)
@@ -70,7 +81,7 @@ def compare_files(base: Path, new: Path, recorder: Recorder) -> CompareResult:
     old, now = map(_only_profile, (base, new))
     if old.clock != now.clock:
         raise LaptimeError(
-            f"{base} has {old.clock} time and {new} has {now.clock} time; give two of a kind"
+            f"{base} has {old.clock} time and {new} {now.clock} time; give two of a kind"
         )
     # Totals over different numbers of runs would differ by that alone.
     runs = (old.rounds, now.rounds) if old.rounds and now.rounds else (1, 1)
@@ -83,12 +94,12 @@ def compare_files(base: Path, new: Path, recorder: Recorder) -> CompareResult:
     base_us, new_us = old.total_us / runs[0], now.total_us / runs[1]
     unmarked = "the runs in them are not marked, so these are whole files' totals"
     comparison = Comparison(
-        name=f"{base} vs {new}",
+        name=f"{base.name} vs {new.name}" if base.name != new.name else base.name,
         verdict="inconclusive",
         ratio=new_us / base_us if base_us and new_us else None,
         base_us=base_us,
         new_us=new_us,
-        reason="one capture a side shows no spread to judge by; for a verdict, compare the code itself",
+        reason="one capture a side has no spread to judge by; for a verdict, compare the code",
         warnings=() if old.rounds and now.rounds else (unmarked,),
         blame=tuple(rows),
         unattributed_us=new_us - base_us - sum(row.delta_us for row in rows),
@@ -109,41 +120,47 @@ def _only_profile(path: Path) -> Profile:
     return saved[0] if saved else profile_of(str(path), read_capture(path, str(path)))
 
 
-def _capture(
-    pair: Pair, profiler: str, plan: Plan, scratch: Path, shown: str
-) -> list[tuple[Capture, Samples]]:
-    def together(runners: Sequence[Runner], rounds: int | None) -> list[tuple[Capture, Samples]]:
+def _capture(pair: Pair, profiler: str, plan: Plan, scratch: Path, shown: str) -> list[_Found]:
+    def together(runners: Sequence[Runner], rounds: int | None) -> list[_Found]:
+        seconds = plan.budget * _PAIR_SHARE
+        plain = _turns(runners, _ROUNDS // 4, seconds / 4)
         recordings = [Recording(runner, profiler, scratch, shown) for runner in runners]
-        sampler = Sampler(runners, pair.parent, time.monotonic, random.Random())
-        sampler.warm_up(plan.budget * _PAIR_SHARE / 4, Pace(steady_turns=1), False)
-        end = time.monotonic() + plan.budget * _PAIR_SHARE
-        with waiting_on(sampler.cores):
-            while sampler.rounds < (rounds or 1) or (
-                not rounds and sampler.rounds < _ROUNDS and time.monotonic() < end
-            ):
-                sampler.step()
+        profiled = _turns(runners, rounds or _ROUNDS, math.inf if rounds else seconds)
         return [
-            (recording.finish(sampler.rounds * (samples.lead_calls + samples.calls)), samples)
-            for recording, samples in zip(recordings, sampler.samples(), strict=True)
+            _Found(
+                recording.finish(calls_made(samples)), samples, median(calm_call_ns(before)) / 1000
+            )
+            for recording, samples, before in zip(recordings, profiled, plain, strict=True)
         ]
 
     if not pair.exclusive:
         return together([pair.base, pair.new], None)
     first = together([pair.base], None)
-    return first + together([pair.new], len(first[0][1].round_ns))
+    return first + together([pair.new], len(first[0].samples.round_ns))
+
+
+def _turns(runners: Sequence[Runner], rounds: int, seconds: float) -> tuple[Samples, ...]:
+    sampler = Sampler(runners, 0, time.monotonic, random.Random())
+    sampler.warm_up(_WARM_UP_SECONDS, Pace(steady_turns=1), False)
+    end = time.monotonic() + seconds
+    with waiting_on(sampler.cores):
+        while not sampler.rounds or (sampler.rounds < rounds and time.monotonic() < end):
+            sampler.step()
+    return sampler.samples()
 
 
 def _replicate(
-    groups: Sequence[blame.Group], sides: Sequence[tuple[Capture, Samples]], whole_us: float
+    groups: Sequence[blame.Group], sides: Sequence[_Found], whole_us: float
 ) -> list[tuple[float, float, float]]:
-    """Times are scaled so that the two runs take what they did without the profiler."""
-    scale = whole_us / sum(median(s.round_ns) / s.calls / 1000 for _, s in sides)
-    tables = [_by_turn(capture, samples) for capture, samples in sides]
+    """Times are scaled to the speed that the machine had for the verdict."""
+    scale = whole_us / sum(side.unprofiled_us for side in sides)
+    tables = [_by_turn(capture, samples) for capture, samples, _ in sides]
 
     def times(nodes: Sequence[Node], side: int) -> Any:
         names = {node.name for node in nodes}
         return scale * sum(
-            (tables[side].get(name, 0) for name in names), np.zeros(len(sides[side][1].round_ns))
+            (tables[side].get(name, 0) for name in names),
+            np.zeros(len(sides[side].samples.round_ns)),
         )
 
     found = [(times(group.base, 0), times(group.new, 1)) for group in groups]
@@ -151,7 +168,7 @@ def _replicate(
 
 
 def _by_turn(capture: Capture, samples: Samples) -> dict[str, Any]:
-    """Each node's time for a call in each turn; or in all of them, if the profiler has only that."""
+    """Each node's time a call in each turn; or over all, if the profiler has only that."""
     if not capture.by_round:
         return {node.name: node.total_us / (capture.rounds or 1) for node in capture.nodes}
     turns = len(samples.round_ns)

@@ -145,7 +145,7 @@ def _sorted(targets: Sequence[Any]) -> tuple[list[Path], list[Any]]:
 
 
 def _captures_in(folder: Path) -> Iterator[Path]:
-    """A folder that has Python in it is one of benchmarks. JAX writes one capture in three forms."""
+    """A folder with Python in it is one of benchmarks. JAX writes a capture in three forms."""
     found = [
         p
         for p in sorted(folder.rglob("*"))

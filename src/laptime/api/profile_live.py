@@ -73,7 +73,7 @@ def profile_targets(
                 )
             job = entry.job.alone(0)
             try:
-                cases = nursery.discover(job)[0]
+                cases = nursery.discover(job, keep_one=True)[0]
                 if isinstance(cases, SideFailed):
                     raise cases
                 if not cases:

@@ -48,7 +48,7 @@ class ProfileResult(Result):
             total_us=math.fsum(each.total_us for each in leading),
             nodes=tuple(nodes),
             types=tuple(by_type(nodes)),
-            host_nodes=tuple(merged(host)),
+            host_nodes=tuple(merged(replace(n, start_us=None, first_us=None) for n in host)),
         )
 
     @property
@@ -111,6 +111,7 @@ class ProfileResult(Result):
             "headline": self.headline,
             "clock": whole.clock,
             "total_us": whole.total_us,
+            "device_us": whole.total_us * (whole.clock == "device"),
             "rounds": whole.rounds,
             **profile_tables.latency(whole)._asdict(),
             "straggler": straggler and {"name": straggler.name, "rank": straggler.rank},

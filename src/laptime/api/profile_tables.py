@@ -18,10 +18,10 @@ _MOST_NODES_UNASKED = 40
 
 _SHARES = (Column("share", "%", "percent"), Column("cumulative", "cum %", "percent"))
 _ROUND_COLUMNS = (
-    Column("what", "run time"),
+    Column("what", "a run"),
     Column("count", "rounds", "count"),
     *(
-        Column(f"{n}_us", n, "us")
+        Column(f"{n}_us", n.replace("deviation", "std"), "us")
         for n in "first latest min max mean deviation p50 p90 p99".split()
     ),
 )
@@ -61,7 +61,8 @@ def headline(profile: Profile, straggler: Profile | None) -> str:
         )
     share = f"{shortened(lead.type)} takes {lead.total_us / (profile.total_us or 1):.0%}"
     if straggler:
-        share += f"; {straggler.name if straggler.rank is None else f'rank {straggler.rank}'} is the straggler"
+        who = straggler.name if straggler.rank is None else f"rank {straggler.rank}"
+        share += f"; {who} is the straggler"
     return f"{profile.name}: {time}; {share}"
 
 
@@ -135,7 +136,9 @@ def node_table(
         {
             **{c.key: getattr(node, c.key) for c in columns if getattr(node, c.key, "") != ""},
             "shown": shortened(node.name),
-            "shown_type": shortened(node.type, _LONGEST_TYPE) if node.type != node.name else None,
+            "shown_type": shortened(node.type, _LONGEST_TYPE)
+            if not node.name.endswith(node.type)
+            else None,
             "average_us": node.total_us / (rounds or node.calls or 1),
             "gmacs": _rate(node),
         }
@@ -157,7 +160,7 @@ def shortened(name: str, longest: int = _LONGEST_NAME) -> str:
     return (
         name
         if len(name) <= longest
-        else f"{name[: longest // 4]}…{name[1 - (longest - longest // 4) :]}"
+        else f"{name[: longest // 2 - 2]}…{name[-(longest - longest // 2 + 1) :]}"
     )
 
 
@@ -259,7 +262,9 @@ def _parts_table(parts: Sequence[Profile]) -> Table:
         Row(
             {
                 **{c.key: getattr(each.activity, c.key, None) for c in columns},
-                "name": shortened(each.name), "rank": each.rank, "total_us": each.total_us,
+                "name": shortened(each.name),
+                "rank": each.rank,
+                "total_us": each.total_us,
             }
         )
         for each in parts
@@ -271,7 +276,7 @@ def _summary(profile: Profile, hint: bool) -> Table:
     kinds: dict[str, Rounds | None] = {
         "unprofiled": profile.unprofiled,
         "profiled": profile.profiled,
-        "in operators": profile.operators,
+        "operators": profile.operators,
     }
     rows = [
         Row({"what": what, **{c.key: getattr(rounds, c.key) for c in _ROUND_COLUMNS[1:]}})
@@ -282,11 +287,12 @@ def _summary(profile: Profile, hint: bool) -> Table:
         sum(kind.calls for kind in profile.types),
         sum(kind.count for kind in profile.types),
     )
-    notes = [
-        f"{count:,} operators, called {calls:,} times in {units.format_time(profile.total_us)} ({profile.format})."
-    ]
+    total, noun = units.format_time(profile.total_us), f"operator{'s' * (count != 1)}"
+    notes = [f"{count:,} {noun}; calls: {calls:,}; their time: {total}; read as {profile.format}."]
     if (overhead := latency(profile).overhead) is not None:
         notes.append(f"Profiler overhead: {overhead:+.1%} on a run's median.")
+        if overhead < -0.1:
+            notes.append("The machine, or how memory was reused, changed between the two phases.")
     if active := profile.activity:
         span = active.busy_us + active.idle_us or 1
         parts = {
@@ -297,9 +303,8 @@ def _summary(profile: Profile, hint: bool) -> Table:
         listed = ", ".join(
             f"{n} {units.format_time(us)} ({us / span:.0%})" for n, us in parts.items()
         )
-        notes.append(
-            f"{'The device' if active.devices == 1 else f'The mean of {active.devices} devices'}: {listed}."
-        )
+        who = "The device" if active.devices == 1 else f"The mean of {active.devices} devices"
+        notes.append(f"{who}: {listed}.")
     notes += [*profile.notes, *["--table order or --table name lists every node."] * hint]
     return Table("Summary", _ROUND_COLUMNS, tuple(rows), tuple(notes), WIDTH)
 

@@ -9,7 +9,6 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..measure.worker.imports import is_ours
 from ..measure.worker.workload import MODULE, RUN, Call, Capturing, Workload
 
 FRAMEWORKS = ("torch", "jax", "tensorflow")
@@ -140,10 +139,10 @@ def _python(workload: Workload, folder: str) -> Capturing:
 
 
 def _function_name(code: Any, profiler_file: str) -> str | None:
-    """Without a line number, so that it is the same in two revisions. None for the profiler's own."""
+    """With no line number, to be the same in two revisions. None for the profiler's own."""
     if isinstance(code, str):
         return None if "_lsprof" in code else code.strip("<>")
-    if code.co_filename == profiler_file or (code.co_name == "marked" and is_ours(code.co_filename)):
+    if code.co_name == "__exit__" and code.co_filename == profiler_file:
         return None
     name = getattr(code, "co_qualname", code.co_name)
     return f"{os.path.basename(code.co_filename)}:{name}"

@@ -52,8 +52,8 @@ def compare(
     """Time two targets against each other, and give a verdict.
 
     A TARGET is file.py:function, package.module:function, a file or folder of bench_* functions,
-    an .onnx model, an operator config or a profile. Give two, BASE and NEW; with --base-rev or --base-python,
-    give any number, and each side runs its own version of them.
+    an .onnx model, an operator config or a profile. Give two, BASE and NEW; with --base-rev or
+    --base-python, give any number, and each side runs its own version of them.
     """
     for_revision = {name: options.pop(name) for name in ("build", "link", "same_benchmarks")}
     if base_rev is None and any(for_revision.values()):

@@ -42,8 +42,11 @@ class Nursery:
         self._job: Job | None = None
         self._kept: dict[int, _Loaded] = {}
 
-    def discover(self, job: Job) -> list[Cases | SideFailed]:
-        """Each side's cases with their parameters, or why it could not be loaded."""
+    def discover(self, job: Job, keep_one: bool = False) -> list[Cases | SideFailed]:
+        """Each side's cases with their parameters, or why it could not be loaded.
+
+        With `keep_one`, the worker of a job that has one side is kept for `one`.
+        """
         self._turn_to(job)
         try:
             loaded = self._load(job, set(), quiet=False)
@@ -53,6 +56,8 @@ class Nursery:
             self._kept[0] = loaded
             self.learn_libraries(job, loaded.pair())
             job.learned_at_load = loaded.learned = len(job.learned)
+        elif keep_one and loaded.workers:
+            self._kept[0] = loaded
         else:
             close_all(loaded.workers)
             if loaded.workers and any(map(filled_device, loaded.found)):
@@ -74,11 +79,12 @@ class Nursery:
 
     def one(self, job: Job, side: int, case: str) -> Worker:
         """A worker that has built the case, for a job that has only this side."""
-        loaded = self._load(job, set(), quiet=True)
+        kept = self._kept.pop(0, None) if job is self._job else None
+        loaded = kept or self._load(job, set(), quiet=True)
         try:
             if isinstance(failure := loaded.found[side], SideFailed):
                 raise failure
-            loaded.workers[0].ask("build", case, True)
+            loaded.workers[0].ask("build", case, kept is None)
         except BaseException:
             close_all(loaded.workers)
             raise

@@ -110,7 +110,7 @@ class Parents:
         if not self._forks(job) or len(set(job.pythons)) > 1:
             return int(not usable)
         if not self._started:
-            return 2  # The second starts beside the first, so it costs no waiting.
+            return len(job.pythons)  # The second starts beside the first, so it costs no waiting.
         if not usable:
             return 1
         if not usable[0].used or len(suited) >= _MOST_FAMILIES or not self.has_room():

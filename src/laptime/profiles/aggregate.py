@@ -40,17 +40,14 @@ def aggregate(capture: Capture, only_last: int | None = None) -> Capture:
         capture.rounds = len(marks)
         capture.profiled = summary(durations[marks]) if durations[marks].all() else None
     origins = starts[marks]
-    for rows, roles in ((capture.device, ("device",)), (capture.host, ("host", "step", "scope"))):
+    for on_device, roles in ((True, ("device",)), (False, ("host", "step", "scope"))):
         if len(chosen := np.flatnonzero(wanted & having(*roles))):
-            part = Spans(
-                spans.kinds, ids[chosen], starts[chosen], durations[chosen], spans.dispatched
-            )
-            on_device = rows is capture.device
-            leading = on_device or not capture.device
-            rows += _Grouping(part, origins, on_device).nodes(
-                capture, leading, only_last is not None
-            )
-            if on_device and part.starts_us.any():
+            columns = ids[chosen], starts[chosen], durations[chosen]
+            part = Spans(spans.kinds, *columns, spans.dispatched, spans.timed)
+            grouping, leading = _Grouping(part, origins, on_device), on_device or not capture.device
+            nodes = grouping.nodes(capture, leading, only_last is not None)
+            (capture.device if on_device else capture.host).extend(nodes)
+            if on_device:
                 capture.activity = _activity(part)
     return capture
 
@@ -61,7 +58,7 @@ class _Grouping:
     def __init__(self, spans: Spans, origins: Any, on_device: bool) -> None:
         kinds, ids = spans.kinds, spans.kind_ids
         self._origins = origins if len(origins) else spans.starts_us.min(keepdims=True)
-        self._has_rounds = bool(len(origins))
+        self._has_rounds, self._timed = bool(len(origins)), spans.timed
         self._rows, row = _numbered(
             [(k.name, k.type) if k.role != "scope" else None for k in kinds], ids
         )
@@ -106,8 +103,8 @@ class _Grouping:
                     type=kind,
                     calls=int(calls[index]),
                     total_us=float(totals[index]),
-                    start_us=float(starts[index] - origin) if self._starts.any() else None,
-                    first_us=float(firsts[index]),
+                    start_us=float(starts[index] - origin) if self._timed else None,
+                    first_us=float(firsts[index]) if self._timed else None,
                 )
             )
             if detail:

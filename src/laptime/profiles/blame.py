@@ -49,7 +49,7 @@ def rank(
                 high_us=interval.high if interval.bounded else None,
                 base_us=median(base),
                 new_us=median(new),
-                types=" → ".join(dict.fromkeys(map(_types, group))),
+                types=_types(group),
             )
         )
     return sorted(rows, key=lambda row: (-row.delta_us, row.new, row.base))
@@ -107,6 +107,10 @@ def _names(nodes: Sequence[Node]) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*own, *(name for node in ordered for name in node.sources)]))
 
 
-def _types(nodes: Sequence[Node]) -> str:
-    types = dict.fromkeys(node.type for node in nodes if node.type != node.name)
-    return "+".join(types) if nodes else "none"
+def _types(group: Group) -> str:
+    base, new = (
+        "+".join(dict.fromkeys(n.type for n in side if n.type != n.name)) for side in group
+    )
+    if group.base and group.new:
+        return base if base == new else f"{base} → {new}"
+    return f"{base or new} only in {'base' if group.base else 'new'}".lstrip()

@@ -59,6 +59,8 @@ class Spans:
     durations_us: Any
     dispatched: bool = False
     """An operator runs through others, as in torch, so what is inside it shares its detail."""
+    timed: bool = True
+    """False if the starts only give an order."""
 
 
 @dataclass

@@ -25,7 +25,8 @@ _UNARY = {
     },
     **dict.fromkeys(("BiasGelu", "FastGelu"), "gelu"),
     **dict.fromkeys(("LayerNormalization", "SkipLayerNormalization"), "layer_norm"),
-    "SimplifiedLayerNormalization": "rms_norm", "BatchNormalization": "batch_norm",
+    "SimplifiedLayerNormalization": "rms_norm",
+    "BatchNormalization": "batch_norm",
     "QuickGelu": "silu",
 }
 _FUSED_AFTER = ("Relu", "Clip", "LeakyRelu", "Sigmoid", "Tanh", "HardSigmoid")
@@ -63,31 +64,36 @@ def sources_by_tensors(own: "Graph", optimised: "Graph") -> dict[str, list[str]]
         for tensor in node.inputs:
             users.setdefault(tensor, []).append(node)
     named = {node.name: node for node in own.nodes}
-    ends = {node.name: _ends(node, makers, users, named) for node in optimised.nodes}
-    taken, found = {tensor for tensors in ends.values() for tensor in tensors}, {}
-    claimed: set[str] = set()
     # A node that only changes layout may have the same end as the one that did the work.
-    for node in sorted(optimised.nodes, key=lambda node: node.type.startswith("Reorder")):
-        found[node.name], todo = list[str](), list(ends[node.name])
+    ordered = sorted(optimised.nodes, key=lambda node: node.type.startswith("Reorder"))
+    return _regions(own, {node.name: _ends(node, makers, users, named) for node in ordered})
+
+
+def sources_by_names(own: "Graph", listed: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """OpenVINO lists some of a layer's sources, by node or tensor, at times with a suffix."""
+    outputs = {tensor: node.outputs for node in own.nodes for tensor in (*node.outputs, node.name)}
+
+    def ends(names: Iterable[str]) -> list[str]:
+        found = (outputs.get(name) or outputs.get(name.rpartition("/")[0], ()) for name in names)
+        return [tensor for tensors in found for tensor in tensors]
+
+    return _regions(own, {layer: ends(names) for layer, names in listed.items()})
+
+
+def _regions(own: "Graph", ends: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """The nodes that lead to each one's tensors, back to those that another has made."""
+    makers = {tensor: node for node in own.nodes for tensor in node.outputs}
+    taken = {tensor for tensors in ends.values() for tensor in tensors}
+    found, claimed = {name: list[str]() for name in ends}, set[str]()
+    for name, tensors in ends.items():
+        todo = list(tensors)
         while todo:
             maker = makers.get(todo.pop())
             if maker and maker.name not in claimed and maker.type != "Constant":
                 claimed.add(maker.name)
-                found[node.name].append(maker.name)
+                found[name].append(maker.name)
                 todo += [tensor for tensor in maker.inputs if tensor not in taken]
     return found
-
-
-def sources_by_names(own: "Graph", listed: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    """OpenVINO lists a layer's sources itself, by node or by tensor, at times with a suffix."""
-    names = {tensor: node.name for node in own.nodes for tensor in node.outputs}
-    names |= {node.name: node.name for node in own.nodes}
-
-    def known(spellings: Iterable[str]) -> list[str]:
-        found = (names.get(name) or names.get(name.rpartition("/")[0]) for name in spellings)
-        return list(dict.fromkeys(filter(None, found)))
-
-    return {layer: known(sources) for layer, sources in listed.items()}
 
 
 def describe(capture: Capture, own: "Graph", sources: Mapping[str, Sequence[str]]) -> None:

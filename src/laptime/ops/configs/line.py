@@ -9,7 +9,7 @@ from ...inputs.attributes import DTYPE_NAMES
 from ...inputs.operands import INITIALIZERS
 from .spec import INPUT_KEYS, InputSpec, Spec, at, parse_value
 
-_SETTINGS = ("dtype", "threads", "cache", "backward", "repeat", "atol")
+_SETTINGS = ("dtype", "threads", "cache", "backward", "repeat", "atol", "profile")
 
 
 def read_line(words: Sequence[str]) -> Spec:

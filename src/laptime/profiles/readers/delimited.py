@@ -1,5 +1,6 @@
 """The CSV files of nvprof, Nsight Systems, Nsight Compute, rocprof, Ascend and OpenVINO."""
 
+import dataclasses
 import re
 from array import array
 from collections.abc import Callable, Iterator
@@ -114,7 +115,7 @@ def _openvino(name: str, table: Table, lines: Lines, *keys: str) -> Capture:
         clock += 1e-3
     if not ended:
         raise cut_off("it has no Total row at its end")
-    return Capture(name, found.spans())
+    return Capture(name, dataclasses.replace(found.spans(), timed=False))
 
 
 class _Format(NamedTuple):

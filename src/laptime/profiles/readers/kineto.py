@@ -18,8 +18,13 @@ _DEVICE = {"kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset"}
 _OPERATORS = {"cpu_op", "operator"}
 _HOST = {*_OPERATORS, "user_annotation", "cuda_runtime", "cuda_driver", "runtime", "xpu_runtime"}
 _DTYPES = {
-    "float": "fp32", "double": "fp64", "c10::Half": "fp16", "c10::BFloat16": "bf16",
-    "int": "int32", "long int": "int64", "long": "int64",
+    "float": "fp32",
+    "double": "fp64",
+    "c10::Half": "fp16",
+    "c10::BFloat16": "bf16",
+    "int": "int32",
+    "long int": "int64",
+    "long": "int64",
 }
 
 

@@ -13,7 +13,8 @@ Row = tuple[int, dict[str, str]]
 
 _NVPROF_HEADER = re.compile(r"\s*(Type\s+)?Time\(%\)\s+Time\s+Calls\s+Avg\s+Min\s+Max\s+Name", re.I)
 _NVPROF_ROW = re.compile(
-    r"\s*+(?:([A-Za-z][\w ()]{0,40}):\s+)?([\d.]++)%\s+([\d.]++(?:e[-+]\d+)?)(\S*)\s+(\d+)(?:\s+\S+){3}\s+(.*)"
+    r"\s*+(?:([A-Za-z][\w ()]{0,40}):\s+)?([\d.]++)%\s+"
+    r"([\d.]++(?:e[-+]\d+)?)(\S*)\s+(\d+)(?:\s+\S+){3}\s+(.*)"
 )
 
 
@@ -53,10 +54,10 @@ def read_tflite(lines: Lines) -> Capture | None:
         elif "run order" in title and "[node type]" in lowered:
             headings, rows, capture.operators = re.findall(r"\[(.*?)\]", lowered), list[Row](), None
         elif "run order" in title and rows is not None and text.count("\t") > 2:
-            cells = [cell.strip() for cell in text.split("\t")[1 - len(headings) - 1 :]]
+            texts = [cell.strip() for cell in text.split("\t")[-len(headings) :]]
             if text.count("\t") < len(headings):
                 raise cut_off("the row lacks some of its columns", line)
-            rows.append((line, dict(zip(headings, cells, strict=True))))
+            rows.append((line, dict(zip(headings, texts, strict=True))))
         elif match := re.search(r"timings \((\w+)\):(.*)", lowered):
             values = dict(re.findall(r"(\w+)=(\S+)", match[2]))
             capture.operators = _rounds((line, values), microseconds_in(match[1], "Timings", line))
@@ -71,7 +72,7 @@ def read_tflite(lines: Lines) -> Capture | None:
         calls = _number(row, "times called") if "times called" in cells else 1
         node = Node(
             name=cells.get("name", ""),
-            type=cells["node type"],
+            type=cells.get("node type", ""),
             calls=int(calls),
             total_us=_number(row, heading) * scale * calls,
             start_us=_number(row, "start") * scale if "start" in cells else None,

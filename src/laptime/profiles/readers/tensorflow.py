@@ -1,6 +1,7 @@
 """The traces of TensorFlow 1 and 2, and of JAX, which shares TensorFlow's profiler."""
 
 import re
+from collections.abc import Container
 
 from ...measure.worker.workload import RUN
 from ..capture import SKIPPED, Capture, Fault, Kind
@@ -8,6 +9,7 @@ from .json_events import arguments
 from .trace import Sort, Trace, Vary
 
 _OPERATOR = re.compile(r"([^:\s]*):(\w+)")
+_EAGER = re.compile(r"EagerLocalExecute: ([A-Z]\w*)")
 # The JSON form of a trace ends here, unless a variable raised the limit.
 _VIEWER_LIMIT = 1_000_000
 
@@ -29,9 +31,10 @@ def read(trace: Trace) -> Capture:
         raise Fault("it is not a trace of PyTorch, ONNX Runtime, TensorFlow or JAX")
     if len(trace.columns[0]) in (_VIEWER_LIMIT, 5 * _VIEWER_LIMIT):
         raise Fault("its profiler dropped the events past a limit; give the .xplane.pb beside it")
+    named = {(sort.pid, sort.tid, sort.variant or sort.name) for sort in trace.sorts}
     compiled = any("hlo_op" in sort.args or sort.name.startswith("Pjit") for sort in trace.sorts)
     return Capture(
-        "XLA" if compiled else "TensorFlow", trace.spans(lambda sort: _kind(trace, sort))
+        "XLA" if compiled else "TensorFlow", trace.spans(lambda sort: _kind(trace, sort, named))
     )
 
 
@@ -46,7 +49,7 @@ def _timeline_kind(trace: Trace, sort: Sort) -> Kind:
     return Kind(name, sort.name, "host", (sort.pid, sort.tid, name))
 
 
-def _kind(trace: Trace, sort: Sort) -> Kind:
+def _kind(trace: Trace, sort: Sort, named: Container[object]) -> Kind:
     process, track = trace.processes.get(sort.pid, ""), (sort.pid, sort.tid)
     instruction = re.sub(r"(\.(\d+|clone))+$", "", str(sort.args.get("hlo_op", sort.name)))
     if sort.name == RUN:
@@ -60,4 +63,7 @@ def _kind(trace: Trace, sort: Sort) -> Kind:
         return Kind(sort.name, instruction, "host", track)
     if match := _OPERATOR.fullmatch(sort.variant or sort.name):
         return Kind(match[1] or match[2], match[2], "host", track)
+    # Newer versions give an eager operator no event but that of its dispatch.
+    if (match := _EAGER.fullmatch(sort.name)) and (*track, f"{match[1]}:{match[1]}") not in named:
+        return Kind(match[1], match[1], "host", track)
     return SKIPPED
