@@ -145,3 +145,11 @@ def test_a_narrow_terminal_cuts_no_number(width):
     lines = console.file.getvalue().split("\n\n", 1)[1].rsplit("\n\n", 1)[0].splitlines()
     assert max(map(len, lines)) <= width
     assert all(cell in "".join(lines) for cell in ("150 µs", "+50.0%", "1.471-1.530", "slower"))
+
+
+def test_operator_and_profile_results_of_format_1_still_open():
+    fixtures = Path(__file__).parent / "fixtures"
+    timed, profiled = (laptime.load(fixtures / f"{name}-v1.json") for name in ("op", "profile"))
+    assert [(row.backend, row.status) for row in timed.results] == [("numpy", "ok")]
+    assert len(timed.run.measurements[0].samples) >= 8 and "numpy takes" in repr(timed)
+    assert (profiled.total_us, profiled.whole.rank, len(profiled.whole.host_nodes)) == (60, 3, 3)

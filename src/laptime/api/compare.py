@@ -14,7 +14,7 @@ from .recorder import OnProgress, Outputs, Recorder
 from .result import PathLike
 from .session import run_suite
 from .suite import Suite, add_shared_targets, add_two_targets
-from .targets import Target, TargetOptions, is_capture, is_config, not_found, parse_target
+from .targets import Target, TargetOptions, is_capture, not_found, parse_target
 
 
 class Options(Settings, total=False):
@@ -50,7 +50,7 @@ def compare(
         return _run(prepare_live, options)
 
     paths = [Path(side) for side in (base, new) if isinstance(side, str | os.PathLike)]
-    captures = [path for path in paths if is_capture(path) and not is_config(path)]
+    captures = [path for path in paths if is_capture(path)]
     if captures:
         from .explain import compare_files
 

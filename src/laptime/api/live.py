@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..backends.pickled import freeze
+from ..errors import LaptimeError
 from ..measure.job import Job, Recipe
 from ..measure.worker.imports import is_library
 from .place import Place
@@ -19,6 +20,13 @@ Function = Callable[..., Any]
 def name_of(function: Function) -> str:
     inner = getattr(function, "func", function)
     return str(getattr(inner, "__name__", type(inner).__name__))
+
+
+def cannot_send(name: str, obstacle: object) -> LaptimeError:
+    return LaptimeError(
+        f"{name} cannot be sent to a worker ({obstacle}); "
+        "put it in a file, and name it as 'file.py:function'"
+    )
 
 
 def as_caller_imports(recipe: Recipe) -> Recipe:

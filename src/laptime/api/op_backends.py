@@ -142,15 +142,12 @@ def _named(text: str, here: bool) -> Chosen:
 
 def _live(function: Callable[..., Any], scratch: Path, index: int) -> Chosen:
     from ..backends.pickled import freeze
-    from .live import name_of
+    from .live import cannot_send, name_of
 
     try:
         source, libraries = freeze(function, str(scratch / f"function-{index}"), keep_threads=False)
     except Exception as error:  # Pickling runs the objects' own code.
-        raise LaptimeError(
-            f"{name_of(function)} cannot be sent to a worker ({error}); "
-            "put it in a file, and name it as 'file.py:function'"
-        ) from None
+        raise cannot_send(name_of(function), error) from None
     name = name_of(function)
     return Chosen(
         f"{name}()" if name in BACKENDS else name, Known("", tuple(libraries)), source, live=True

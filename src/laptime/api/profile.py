@@ -21,7 +21,7 @@ from .profile_result import ProfileResult
 from .profile_tables import TABLES
 from .recorder import Outputs, Recorder
 from .result import PathLike, check_writable
-from .targets import Target, is_capture, not_found, parse_target
+from .targets import Target, TargetOptions, is_capture, not_found, parse_target
 
 
 def profile(
@@ -30,6 +30,7 @@ def profile(
     table: str | Sequence[str] | None = None,
     match: str | None = None,
     backend: str | None = None,
+    device: str | None = None,
     runs: int = 100,
     seconds: float | str = 3,
     dims: Mapping[str, int] | None = None,
@@ -48,10 +49,8 @@ def profile(
     if emit_ops:
         check_writable(Path(emit_ops))
     files, live = _sorted(targets)
-    if not live and (backend or dims or inputs):
-        raise LaptimeError(
-            "--backend, --dim and --inputs are for functions and models, not for files"
-        )
+    if not live and (backend or device or dims or inputs):
+        raise LaptimeError("--backend, --device, --dim and --inputs are not for a profiler's file")
     profiles, replays, notes = list[Profile](), list[tuple[float, str, str]](), list[str]()
 
     def add(name: str, capture: Capture) -> None:
@@ -68,9 +67,10 @@ def profile(
             from .profile_live import Bounds, profile_targets
 
             bounds = Bounds(runs, units.parse_seconds(seconds, "seconds"), recorder.plan.warmup)
-            for found in profile_targets(
-                live, backend and backend.lower(), bounds, recorder, dims, inputs
-            ):
+            given = TargetOptions(
+                dims or {}, inputs, recorder.plan.threads, Path(), backend, device
+            )
+            for found in profile_targets(live, given, bounds, recorder):
                 add(*found)
         if match:
             profiles[:] = _filtered(profiles, match)

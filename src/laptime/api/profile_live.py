@@ -3,7 +3,7 @@
 import contextlib
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from ..measure.sampler import Pace, Sampler
 from ..profiles.aggregate import summary
 from ..profiles.capture import Capture
 from .capturing import Recording
-from .live import live_entry
+from .live import cannot_send, live_entry
 from .place import Place
 from .recorder import Recorder
 from .suite import Suite, add_shared_targets
@@ -38,60 +38,68 @@ class Bounds(NamedTuple):
 
 
 def profile_targets(
-    targets: list[Target | Callable[..., Any]],
-    backend: str | None,
+    targets: Sequence[Target | Callable[..., Any]],
+    given: TargetOptions,
     bounds: Bounds,
     recorder: Recorder,
-    dims: Any,
-    inputs: Any,
 ) -> Iterator[tuple[str, Capture]]:
-    for target in targets:
-        known = _RUNTIMES if isinstance(target, Target) and target.kind == "model" else _PROFILERS
-        if backend and backend not in known:
+    """The `backend` is a config's backends, a model's runtime, or a function's profiler."""
+    kinds = {target.kind if isinstance(target, Target) else "function" for target in targets}
+    chosen = None if kinds == {"config"} else given.backend and given.backend.lower()
+    for known in (_RUNTIMES if kind == "model" else _PROFILERS for kind in kinds):
+        if chosen and chosen not in known:
             raise LaptimeError(
-                f"--backend {backend} cannot profile this target. {suggest(backend, known)}"
+                f"--backend {chosen} does not suit the target. {suggest(chosen, known)}"
             )
     with (
         recorder.workspace() as workspace,
         contextlib.closing(Nursery(workspace, recorder.plan)) as nursery,
     ):
-        threads, runtime = recorder.plan.threads, backend if backend in _RUNTIMES else _RUNTIMES[0]
-        options = TargetOptions(
-            dims or {}, inputs, threads, workspace.scratch, profiled=True, runtime=runtime
+        options = given._replace(
+            scratch=workspace.scratch,
+            backend=None if chosen else given.backend,
+            profiled=True,
+            runtime=chosen if chosen in _RUNTIMES else _RUNTIMES[0],
         )
-        suite = Suite((Place("target"), Place("target")))
-        if named := [target for target in targets if isinstance(target, Target)]:
-            add_shared_targets(suite, named, options)
-        for index, function in enumerate(filter(callable, targets)):
-            (folder := workspace.scratch / str(index)).mkdir()
-            suite.entries.append(live_entry(function, function, folder, threads))
+        suite, found, lacking = _suite(targets, options), 0, "there is no function named bench_*"
         for entry in suite.entries:
-            if entry.obstacle:
-                raise LaptimeError(
-                    f"{entry.shown} cannot be sent to a worker ({entry.obstacle}); "
-                    "put it in a file, and name it as 'file.py:function'"
-                )
             job = entry.job.alone(0)
-            try:
-                cases = nursery.discover(job, keep_one=True)[0]
-                if isinstance(cases, SideFailed):
-                    raise cases
-                if not cases:
-                    raise LaptimeError(
-                        f"{entry.shown} has no function named bench_*; name one as file.py:function"
-                    )
-                for case in cases:
+            cases = nursery.discover(job, keep_one=True)[0]
+            if isinstance(cases, SideFailed):
+                raise _failed(entry.shown, cases)
+            for case in cases:
+                name = entry.prefix + case
+                try:
                     with contextlib.closing(nursery.one(job, 0, case)) as worker:
                         worker.alone = True
-                        capture = _profile(
-                            worker, backend, bounds, workspace.scratch, entry.prefix + case
-                        )
-                    capture.notes += suite.notes if len(suite.entries) == 1 else []
-                    yield entry.prefix + case, capture
-            except SideFailed as failure:
-                raise LaptimeError(
-                    str(failure) if failure.absent else f"{entry.shown} failed: {failure}"
-                ) from None
+                        capture = _profile(worker, chosen, bounds, workspace.scratch, name)
+                except SideFailed as failure:
+                    if not failure.absent:
+                        raise _failed(name, failure) from None
+                    lacking = f"{name} is unsupported: {failure}"
+                    continue
+                capture.notes += suite.notes if len(suite.entries) == 1 else []
+                found += 1
+                yield name, capture
+        if not found:
+            raise LaptimeError(f"nothing to profile: {lacking}")
+
+
+def _suite(targets: Sequence[Target | Callable[..., Any]], options: TargetOptions) -> Suite:
+    suite = Suite((Place("target"), Place("target")))
+    if named := [target for target in targets if isinstance(target, Target)]:
+        add_shared_targets(suite, named, options)
+    for index, function in enumerate(filter(callable, targets)):
+        (folder := options.scratch / str(index)).mkdir()
+        entry = live_entry(function, function, folder, options.threads)
+        if entry.obstacle:
+            raise cannot_send(entry.shown, entry.obstacle)
+        suite.entries.append(entry)
+    return suite
+
+
+def _failed(name: str, failure: SideFailed) -> LaptimeError:
+    return LaptimeError(str(failure) if failure.absent else f"{name} failed: {failure}")
 
 
 def capture_runs(
@@ -113,7 +121,7 @@ def _profile(
     described = worker.ask("describe")
     for profiler in [backend] if backend else profilers:
         if profiler == "onnxruntime":
-            nodes = len(read_graph(worker.ask("tell", True, "path")).nodes)
+            nodes = len(read_graph(worker.ask("tell", True, "model_file")).nodes)
             bounds = bounds._replace(runs=min(bounds.runs, _MOST_NODE_RUNS // max(1, nodes) + 1))
         capture = capture_runs(worker, profiler, bounds._replace(warmup=0), scratch, shown)
         if capture.nodes:  # Else it imports that framework, and does not use it.

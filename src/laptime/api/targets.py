@@ -71,17 +71,12 @@ def parse_target(target: str | os.PathLike[str]) -> Target:
 
 
 def is_capture(path: Path) -> bool:
-    """Whether a file is for the profile readers to recognise: any that is not of another kind."""
-    return os.path.isfile(path) and path.suffix.lower() not in (".py", ".onnx")
-
-
-def is_config(path: Path) -> bool:
-    """JSON may be either a config or a profile."""
-    if path.suffix.lower() != ".json" or not os.path.isfile(path):
-        return path.suffix.lower() in CONFIG_SUFFIXES
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        return b'"param_info"' in file.read(2**16).lower()
-    return True
+    """Whether a file is for the profile readers to recognise: any that is not another target."""
+    suffix = path.suffix.lower()
+    if suffix == ".json":  # It may be either a profile or a config.
+        with contextlib.suppress(OSError, ValueError), path.open("rb") as file:
+            return b'"param_info"' not in file.read(2**16).lower()
+    return os.path.isfile(path) and suffix not in (".py", ".onnx", *CONFIG_SUFFIXES)
 
 
 def not_found(target: Target) -> LaptimeError:

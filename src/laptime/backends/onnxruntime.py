@@ -94,7 +94,7 @@ class Model:
     def settings(self) -> dict[str, Any]:
         return {}
 
-    def path(self) -> str:
+    def model_file(self) -> str:
         return self._path
 
     def profilers(self) -> list[str]:

@@ -36,13 +36,13 @@ Examples:
 @option("--runs", metavar="N", default=100, help="The most runs in each phase. Default: 100.")
 @option("--seconds", metavar="TIME", default="3", help="The longest that each lasts. Default: 3.")
 @option("--emit-ops", metavar="FILE.toml", help="Write the hottest operators for `laptime op`.")
-@shared("dim inputs threads warmup timeout max_memory json output")
+@shared("dim inputs device threads warmup timeout max_memory json output")
 def profile(targets: tuple[str, ...], dim: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Show where the time goes, per operator.
 
-    Give a function (file.py:function) or an .onnx model to run; or files, plain or gzipped, from
-    nvprof, Nsight, PyTorch, ONNX Runtime, TensorFlow, JAX, TFLite, MACE, trtexec, OpenVINO, rocprof
-    or Ascend.
+    Give a function (file.py:function), an .onnx model or an operator config to run; or files, plain
+    or gzipped, from nvprof, Nsight, PyTorch, ONNX Runtime, TensorFlow, JAX, TFLite, MACE, trtexec,
+    OpenVINO, rocprof or Ascend.
     """
 
     def run() -> "ProfileResult":

@@ -104,7 +104,9 @@ def _lines(file: IO[str]) -> Iterator[str]:
     while line := file.readline(_LONGEST_LINE):
         if len(line) == _LONGEST_LINE:
             raise Fault("its format is unknown: it has a line of over 16 MiB")
-        yield line
+        if "\x1b" in line or not line.isascii():  # As copied from a terminal or a page.
+            line = re.sub(r"\x1b\[[\d;]*m", "", line).replace("\xa0", " ")
+        yield "\n" if line.startswith("```") else line
 
 
 def _whole(file: IO[bytes]) -> bytes:

@@ -30,6 +30,7 @@ class Backend:
     prefix = ""
     """What the names of its own operators start with, before the `::`."""
     profiler = "python"
+    """What `capture` starts, unless a backend has its own way."""
     compiles = False
     has_cuda = False
 

@@ -70,7 +70,9 @@ def _parameter(spec: Spec, name: str, parameter: Any, folder: Path) -> None:
     if not isinstance(parameter, _Object):
         raise LaptimeError(f'{name[:60]} must be an object with a "type"')
     with at(parameter.where):
-        kind = str(parameter.get("type", "")).lower()
+        kind = str(parameter.get("type", "")).strip().lower()
+        if "shape" in parameter and kind not in _TENSORS:
+            raise LaptimeError(f'{name[:60]} has a shape, so its "type" must be "Variable"')
         if kind in (f"list<{tensor}>" for tensor in _TENSORS):
             members = [key for key in parameter if key != "type"]
             # Sorted keys put x10 before x2.

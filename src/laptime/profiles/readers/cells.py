@@ -10,7 +10,9 @@ from ..capture import Fault, cut_off, microseconds_in
 
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
 _SUFFIXED = re.compile(r"(totalduration|duration|begin|end|average|min|max)_?(\w?s)")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL = re.compile(rf"(?!{_EITHER.pattern}$)\d+(?P<mark>[.,])\d+(e[-+]?\d+)?", re.IGNORECASE)
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?P<mark>[., ])\d{3}((?P=mark)\d{3})*([.,]\d*)?")
 _LONGEST_CELL = 2**24
 
 
@@ -25,6 +27,8 @@ class Table:
         self.places: dict[str, int] = {}
         self.units: dict[str, str] = {}
         self.row: list[str] = []
+        self.decimal_mark = "." if separator == "," else None
+        """None until a number shows it."""
         for place, heading in enumerate(self._headings):
             text = heading.lower()
             match = _BRACKETED.fullmatch(text) or _SUFFIXED.fullmatch(text)
@@ -60,14 +64,12 @@ class Table:
                     raise cut_off(
                         f"the row has {len(row)} of {len(self._headings)} columns", self.line
                     )
-                if not started and not any(
-                    re.fullmatch(r"[-+.,\d]+", cell.strip()) for cell in row
-                ):
-                    self.units |= {
-                        key: row[at] for key, at in self.places.items() if row[at:][:1] > [""]
-                    }
-                else:
+                if self.text(needed[0]):
                     yield
+                elif started or any(re.fullmatch(r"[\d.,]+", cell) for cell in row):
+                    raise Fault("the row has no name; export the file again", self.line)
+                else:
+                    self.units |= {k: row[at] for k, at in self.places.items() if any(row[at:][:1])}
                 started = True
         except csv.Error as error:
             line = first + reader.line_num
@@ -81,14 +83,29 @@ class Table:
 
     def number(self, key: str) -> float:
         text = self.text(key).removesuffix("%").strip()
-        if "," in text:
-            if self._separator == ";" and "." not in text and text.count(",") == 1:
-                text = text.replace(",", ".")
-            elif _THOUSANDS.fullmatch(text):
-                text = text.replace(",", "")
-            else:
-                text = text.replace(",", ".") if "." not in text else text
-        return number(text, self._headings[self.places[key]], self.line)
+        heading = self._headings[self.places[key]]
+        if self.decimal_mark is None:
+            found = filter(None, map(_DECIMAL.fullmatch, map(str.strip, self.row)))
+            self.decimal_mark = next((match["mark"] for match in found), None)
+        if (
+            _EITHER.fullmatch(text)
+            and self.decimal_mark is None
+            and not (self._separator == ";" and "," in text)
+        ):
+            raise Fault(
+                f"{heading} is {text}, which may be thousands or a fraction; "
+                "save the file with commas between its columns",
+                self.line,
+            )
+        if _DECIMAL.fullmatch(text) or (_EITHER.fullmatch(text) and self._is_decimal(text)):
+            return number(text.replace(",", "."), heading, self.line)
+        grouped = _GROUPED.fullmatch(text)
+        plain = text.replace(grouped["mark"], "").replace(",", ".") if grouped else text
+        return number(plain, heading, self.line)
+
+    def _is_decimal(self, text: str) -> bool:
+        """Semicolons are what a spreadsheet writes where the comma is the decimal mark."""
+        return (self.decimal_mark or ",") in text or (self._separator == ";" and "," in text)
 
     def microseconds(self, key: str, unit: str | None = None) -> float:
         heading = self._headings[self.places[key]]

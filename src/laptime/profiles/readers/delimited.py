@@ -13,7 +13,6 @@ from .cells import Table, check_shares, headers
 
 _API_CALL = re.compile(r"_*(hip[A-Z]|hsa_|cuda[A-Z]|cu[A-Z])\w*")
 _LAUNCH_ID = re.compile(r" \[\d+\]$")
-_BLANK = ("", "n/a", "-", "none")
 _NCU_TIME = "gputimeduration.sum"
 
 Lines = Iterator[str]
@@ -62,7 +61,8 @@ def _launches(
     if start == "starttimestamp":
         table.units |= {start: "ns", length: "ns"}  # rocprofv3 has no other, and does not say so.
     for _ in table.rows(lines, (label, start, length)):
-        if table.text(length).lower() not in _BLANK:
+        # A page fault, named in brackets, is a moment and has no duration.
+        if table.text(length) or not table.text(label).startswith("["):
             text, begun = _LAUNCH_ID.sub("", table.text(label)), table.microseconds(start)
             duration = table.microseconds(length) - begun * length.startswith("end")
             if _API_CALL.fullmatch(text):
@@ -103,12 +103,16 @@ def _nsight_compute(name: str, table: Table, lines: Lines, *keys: str) -> Captur
 def _openvino(name: str, table: Table, lines: Lines, *keys: str) -> Capture:
     """A Total row ends each run. There are no start times, so layers are laid end to end."""
     found, clock, ended = _Launches(), 0.0, True
+    table.decimal_mark = "."  # Its own files have semicolons and points.
     for _ in table.rows(lines, keys):
         layer = table.text("layername")
         if ended:
             found.add(Kind("", "", "round"), clock, 0)
         ended = layer.lower() == "total" and not table.text("execstatus")
-        if table.text("execstatus").upper().endswith("EXECUTED"):
+        status = table.text("execstatus").upper()
+        if not ended and status not in ("EXECUTED", "NOT_RUN", "OPTIMIZED_OUT"):
+            raise Fault(f"execStatus {status[:30]!r} is unknown; export the file again", table.line)
+        if status == "EXECUTED":
             time = table.microseconds("realtime")
             found.add(Kind(layer, table.text("layertype"), "host", layer), clock, time)
             clock += time
