@@ -3,6 +3,7 @@
 import json
 import os
 import statistics
+import sys
 import timeit
 from collections import Counter
 from functools import partial
@@ -28,7 +29,10 @@ def results(threads, *arguments):
     printed, seconds = tools.run(
         HERE, threads, "laptime", "op", *arguments, "--json", codes=(0, 1, 2)
     )
-    return json.loads(printed)["results"], seconds
+    for each in (rows := json.loads(printed)["results"]):
+        if each["status"] != "ok":
+            print(each["name"], each["backend"], each["status"], each["reason"], file=sys.stderr)
+    return rows, seconds
 
 
 def ours(threads, *configs):

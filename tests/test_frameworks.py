@@ -25,7 +25,7 @@ def test_more_work_is_slower_and_only_a_wrong_tensor_differs(project, framework)
             f"{SETUP[framework]}\ndef run():\n    for _ in range({times}): y = x @ x\n"
             f"    return dict(zip(['rounded', 'wrong'], [{result}]))",
         )
-    report = project.report("old.py:run", "new.py:run", "--threads", "1", code=1)
+    report = project.report("old.py:run", "new.py:run", "--threads", "1", "--budget", "60s", code=1)
     (case,) = report["comparisons"]
     assert (case["verdict"], case["outputs"]) == ("slower", "differ")
     assert case["outputs_reason"].startswith("result['wrong']")
@@ -42,7 +42,7 @@ def test_jax_is_waited_for_even_when_its_result_is_dropped(project):
         """
     project.write("waits.py", source.format(wait=".block_until_ready()"))
     project.write("runs_on.py", source.format(wait=""))
-    report = project.report("waits.py", "runs_on.py", "--threshold", "200%", "--budget", "2s")
+    report = project.report("waits.py", "runs_on.py", "--threshold", "200%", "--budget", "60s")
     assert [case["ratio"] > 0.5 for case in report["comparisons"]] == [True, True]
 
 

@@ -103,7 +103,7 @@ def test_a_failing_function_gives_a_failed_result():
 
 def test_an_interrupt_carries_what_was_measured(tmp_path):
     def interrupt(progress):
-        if progress.pairs == 2:
+        if progress.replicates == 2:
             raise KeyboardInterrupt
 
     with pytest.raises(laptime.Interrupted) as caught:

@@ -40,9 +40,21 @@ def bare(verdict):
     return Comparison(name=verdict, verdict=verdict)
 
 
-def test_format_version_1_opens_whole(tmp_path):
-    laptime.load(SAVED).save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(SAVED.read_text())
+def holds(now, stored):
+    """Fields may be added; none may change or go."""
+    if isinstance(stored, dict):
+        return all(key in now and holds(now[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(now) == len(stored) and all(map(holds, now, stored))
+    return now == stored
+
+
+@pytest.mark.parametrize("name", ["result-v1.json", "op-v1.json", "profile-v1.json"])
+def test_format_version_1_opens_whole(tmp_path, name):
+    saved, again = SAVED.with_name(name), tmp_path / "again.json"
+    laptime.load(saved).save(again)
+    assert holds(json.loads(again.read_text()), json.loads(saved.read_text()))
+    assert laptime.load(again).headline in repr(laptime.load(saved))
 
 
 @pytest.mark.parametrize(
@@ -145,11 +157,3 @@ def test_a_narrow_terminal_cuts_no_number(width):
     lines = console.file.getvalue().split("\n\n", 1)[1].rsplit("\n\n", 1)[0].splitlines()
     assert max(map(len, lines)) <= width
     assert all(cell in "".join(lines) for cell in ("150 µs", "+50.0%", "1.471-1.530", "slower"))
-
-
-def test_operator_and_profile_results_of_format_1_still_open():
-    fixtures = Path(__file__).parent / "fixtures"
-    timed, profiled = (laptime.load(fixtures / f"{name}-v1.json") for name in ("op", "profile"))
-    assert [(row.backend, row.status) for row in timed.results] == [("numpy", "ok")]
-    assert len(timed.run.measurements[0].samples) >= 8 and "numpy takes" in repr(timed)
-    assert (profiled.total_us, profiled.whole.rank, len(profiled.whole.host_nodes)) == (60, 3, 3)
