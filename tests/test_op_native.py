@@ -121,3 +121,10 @@ def test_paddles_own_operators_stand_in_for_what_the_catalogue_lacks(project):
     project.write("c.config", "{ op_type: softsign input { name: X; dims: 4x4 } }")
     (row,) = project.operators("c.config")["results"]
     assert (row["op"], row["backend"], row["status"]) == ("softsign", "paddle", "unchecked")
+
+
+@pytest.mark.parametrize("backend", ["numpy", "paddle"])
+def test_a_misspelt_op_type_gets_its_line_and_the_nearest_name(project, backend):
+    project.write("c.config", "{\n op_type: sequence_pol input { name: X; dims: 4x4 } }")
+    message = project.refusal("c.config", "--backend", backend, command=("op",))
+    assert "c.config:2: " in message and "Did you mean sequence_pool?" in message

@@ -83,6 +83,10 @@ def choose_backends(
         if found.live and found.label in chosen:
             found = replace(found, label=f"{found.label} #{index}")
         chosen[found.label] = found
+    if not any(backend.known.prefix == "paddle" for backend in chosen.values()):
+        for task in tasks:
+            if task.problem.operator == f"paddle::{task.spec.op}":  # It only stands in.
+                raise task.refusal("no backend but paddle may have this operator")
     return list(chosen.values())
 
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-import sys
 from functools import partial
 from typing import Any
 
-from ..errors import LaptimeError, MissingExtra
+from ..errors import LaptimeError
 from ..inputs.portable import Portable, make_portable
 from ..measure.worker import census
 from ..measure.worker.workload import Capturing, Workload
 from . import framework
+from .model import OnnxModel
 
 _FATAL_ONLY = 4  # Errors come as exceptions; the log would say them twice.
 _OPTIMISED = "optimised.onnx"
@@ -40,45 +40,26 @@ def open_session(
     return session, threads or (len(set(census.threads()) - before) + 1 if before else None)
 
 
-class Model:
-    def __init__(
-        self,
-        path: str,
-        inputs_file: str,
-        inputs: list[str],
-        outputs: list[tuple[str, str]],
-        threads: int | None,
-    ) -> None:
-        """`outputs` pairs each output's name with the name that it is compared under."""
-        try:
-            import numpy as np
-            import onnxruntime
-        except ModuleNotFoundError:
-            raise MissingExtra("onnxruntime", "running a model", sys.executable) from None
+class Model(OnnxModel):
+    runtime = "onnxruntime"
 
+    def load(self) -> None:
         try:
-            self._session, self._threads = open_session(path, threads)
+            self._session, self._threads = open_session(self.path, self.asked_threads)
         except MemoryError:
             raise
         except Exception as error:  # Its errors share no base class.
-            version = onnxruntime.__version__
+            version = self.package.__version__
             raise LaptimeError(f"ONNX Runtime {version} cannot load the model: {error}") from None
-        with np.load(inputs_file) as arrays:
-            self._feed = {name: arrays[f"arr_{index}"] for index, name in enumerate(inputs)}
-        self._outputs = dict(outputs)
-        self._path, self._asked_threads = path, threads
-
-    def cases(self) -> dict[str, dict[str, Any]]:
-        return {"": {}}
 
     def build(self, case: str) -> Workload:
-        call = partial(self._session.run, list(self._outputs), self._feed)
+        call = partial(self._session.run, list(self.outputs), self.feed)
         try:
             call()
         except MemoryError:
             raise
         except Exception as error:
-            shapes = ", ".join(f"{name} {list(array.shape)}" for name, array in self._feed.items())
+            shapes = ", ".join(f"{name} {list(array.shape)}" for name, array in self.feed.items())
             raise LaptimeError(
                 f"the model cannot run on these inputs ({shapes}); "
                 f"try other --dim sizes, or give real data with --inputs\n{error}"
@@ -86,24 +67,15 @@ class Model:
         return Workload(call)
 
     def portable(self, result: Any) -> Portable:
-        return make_portable(dict(zip(self._outputs.values(), result)), framework.unwrap)
+        return make_portable(dict(zip(self.outputs.values(), result)), framework.unwrap)
 
     def thread_pools(self) -> dict[str, int]:
         return {"onnxruntime": self._threads} if self._threads else {}
 
-    def settings(self) -> dict[str, Any]:
-        return {}
-
-    def model_file(self) -> str:
-        return self._path
-
-    def profilers(self) -> list[str]:
-        return ["onnxruntime"]
-
     def capture(self, workload: Workload, profiler: str, folder: str) -> Capturing:
-        session, _ = open_session(self._path, self._asked_threads, folder)
+        session, _ = open_session(self.path, self.asked_threads, folder)
         optimised = os.path.join(folder, _OPTIMISED)
         return Capturing(
-            Workload(partial(session.run, list(self._outputs), self._feed)),
-            lambda: {"file": session.end_profiling(), "model": self._path, "optimised": optimised},
+            Workload(partial(session.run, list(self.outputs), self.feed)),
+            lambda: {"file": session.end_profiling(), "model": self.path, "optimised": optimised},
         )

@@ -4,57 +4,36 @@ from __future__ import annotations
 
 import csv
 import os
-import sys
 from functools import partial
 from typing import Any
 
-from ..errors import LaptimeError, MissingExtra
+from ..errors import LaptimeError
 from ..inputs.portable import Portable, make_portable
 from ..measure.worker.workload import Call, Capturing, Workload
 from . import framework
+from .model import OnnxModel
 
 
-class Model:
-    def __init__(
-        self,
-        path: str,
-        inputs_file: str,
-        inputs: list[str],
-        outputs: list[tuple[str, str]],
-        threads: int | None,
-    ) -> None:
-        try:
-            import numpy as np
-            import openvino
-        except ModuleNotFoundError:
-            raise MissingExtra("openvino", "running a model on it", sys.executable) from None
-        with np.load(inputs_file) as arrays:
-            self._feed = {name: arrays[f"arr_{index}"] for index, name in enumerate(inputs)}
-        self._path, self._outputs, self._core = path, dict(outputs), openvino.Core()
+class Model(OnnxModel):
+    runtime = "openvino"
+
+    def load(self) -> None:
+        self._core, threads = self.package.Core(), self.asked_threads
         # It would pin its threads, and run float32 as bfloat16 where the processor has that.
         self._options = {"ENABLE_CPU_PINNING": False, "INFERENCE_PRECISION_HINT": "f32"}
         self._options.update({"INFERENCE_NUM_THREADS": threads} if threads else {})
         self._compiled = self._compile(PERF_COUNT=False)
-
-    def cases(self) -> dict[str, dict[str, Any]]:
-        return {"": {}}
 
     def build(self, case: str) -> Workload:
         return Workload(self._request(self._compiled)[1])
 
     def portable(self, result: Any) -> Portable:
         return make_portable(
-            {to: result[name] for name, to in self._outputs.items()}, framework.unwrap
+            {to: result[name] for name, to in self.outputs.items()}, framework.unwrap
         )
 
     def thread_pools(self) -> dict[str, int]:
         return {"openvino": int(self._compiled.get_property("INFERENCE_NUM_THREADS"))}
-
-    def settings(self) -> dict[str, Any]:
-        return {}
-
-    def profilers(self) -> list[str]:
-        return ["openvino"]
 
     def capture(self, workload: Workload, profiler: str, folder: str) -> Capturing:
         """Its counters are means over all the runs so far."""
@@ -72,21 +51,21 @@ class Model:
                 header = ["layerName", "execStatus", "layerType", "realTime (s)"]
                 csv.writer(file, delimiter=";").writerows([header, *rows, ["Total", "", "", 0]])
             layers = {op.friendly_name: _layer(op) for op in compiled.get_runtime_model().get_ops()}
-            return {"file": path, "model": self._path, "layers": layers, "rounds": 1}
+            return {"file": path, "model": self.path, "layers": layers, "rounds": 1}
 
         return Capturing(Workload(call), finish)
 
     def _compile(self, **options: Any) -> Any:
         try:
-            model = self._core.read_model(self._path)
-            model.reshape({name: list(array.shape) for name, array in self._feed.items()})
+            model = self._core.read_model(self.path)
+            model.reshape({name: list(array.shape) for name, array in self.feed.items()})
             return self._core.compile_model(model, "CPU", {**self._options, **options})
         except RuntimeError as error:
             raise LaptimeError(f"OpenVINO cannot load the model\n{error}") from None
 
     def _request(self, compiled: Any) -> tuple[Any, Call]:
         request = compiled.create_infer_request()
-        request.infer(self._feed)
+        request.infer(self.feed)
         return request, partial(request.infer, share_outputs=True)
 
 

@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import LaptimeError, suggest
-from ..inputs.attributes import BadName, one_of, typed, unknown
 from ..inputs.problem import ITEM_BYTES, Operand, Problem, is_float
-from . import dialects
+from . import binding, dialects
 from .catalogue import CATALOGUE
-from .catalogue.operator import REQUIRED, Draft, Operator, Slot, Work
-from .configs.spec import InputSpec, Spec, at
+from .catalogue.operator import Draft, Work
+from .configs.spec import Spec, at
 from .dialects import Request
 from .given import check_indices, operand_of
 from .naming import case_name
@@ -70,9 +69,11 @@ def resolve(spec: Spec) -> Task:
 def _portable(spec: Spec, name: str, places: dict[str, str]) -> Task:
     target, rewrite = dialects.SPELLINGS.get(name, (name, None))
     operator = CATALOGUE[target]
-    inputs = _by_slot(operator, spec)
+    inputs = binding.inputs_by_slot(operator, spec)
     places.update({slot: given.where for slot, given in inputs.items()})
-    request = Request(target, inputs, _spelled_out(operator, spec.attrs, places), spec.dialect)
+    request = Request(
+        target, inputs, binding.respelled_attrs(operator, spec.attrs, places), spec.dialect
+    )
     if rewrite:
         rewrite(request)
     operator = CATALOGUE[request.operator]
@@ -80,14 +81,15 @@ def _portable(spec: Spec, name: str, places: dict[str, str]) -> Task:
     slots = {slot.name: slot for slot in operator.slots}
     if operator.slots[0].many:
         slots = dict.fromkeys(inputs, operator.slots[0])
-    dtype = _case_dtype(spec, operator, inputs, slots)
+    dtype = binding.case_dtype(spec, operator, inputs, slots)
     operands = {
-        name: _operand(name, given, slots[name], dtype, spec) for name, given in inputs.items()
+        name: binding.slot_operand(name, given, slots[name], dtype, spec)
+        for name, given in inputs.items()
     }
-    draft = Draft(operands, _typed_attrs(operator, request.attrs, spec.op), dtype)
+    draft = Draft(operands, binding.typed_attrs(operator, request.attrs, spec.op), dtype)
     work = operator.plan(draft)
     ordered = tuple(
-        check_indices(_made(draft.inputs[name], slot, dtype))
+        check_indices(binding.completed(draft.inputs[name], slot, dtype))
         for name, slot in slots.items()
         if name in draft.inputs
     )
@@ -168,124 +170,5 @@ def _with_twin(task: Task, twin: str) -> Task:
     return replace(known, name=task.name, spec=spec, problem=problem)
 
 
-def _by_slot(operator: Operator, spec: Spec) -> dict[str, InputSpec]:
-    """Copies, since a rewrite changes their shapes."""
-    names = [slot.name for slot in operator.slots]
-    if operator.slots[0].many and spec.inputs:
-        return {f"x{index}": _shaped(given) for index, given in enumerate(spec.inputs)}
-    found: dict[str, InputSpec] = {}
-    for given in sorted(spec.inputs, key=lambda given: not given.name):
-        spelled = given.name.lower()
-        choices = (spelled, *dialects.INPUT_NAMES.get(spelled, ())) if spelled else names
-        slot = next((name for name in choices if name in names and name not in found), None)
-        with at(given.where):
-            if slot is None and spelled and not found.keys() & set(choices):
-                raise unknown("input", given.name, spec.op, names)
-            if slot is None:
-                raise LaptimeError(f"{spec.op} has too many inputs; it takes {', '.join(names)}")
-        found[slot] = _shaped(given)
-    for wanted in operator.slots:
-        if wanted.name not in found and not wanted.optional:
-            raise LaptimeError(f"{spec.op} needs the input {wanted.name}; {_example(operator)}")
-    return found
-
-
-def _shaped(given: InputSpec) -> InputSpec:
-    with at(given.where):
-        return replace(
-            given,
-            shape=operand_of(given, "", "float64", "").shape
-            if given.shape is None
-            else given.shape,
-        )
-
-
-def _spelled_out(
-    operator: Operator, attrs: dict[str, Any], places: dict[str, str]
-) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in attrs.items():
-        name = key.lower()
-        if name not in operator.attrs and dialects.ATTRIBUTE_NAMES.get(name) in operator.attrs:
-            name = dialects.ATTRIBUTE_NAMES[name]
-        if key in places:
-            places[name] = places[key]
-        if name in found:
-            raise BadName(key, f"{key} says again what another attribute says; keep one")
-        if value is not None:
-            found[name] = dialects.layout_name(value) if name == "layout" else value
-    return found
-
-
-def _typed_attrs(operator: Operator, given: dict[str, Any], shown: str) -> dict[str, Any]:
-    for name, value in given.items():
-        first = (
-            name in ("data_format", "data_layout")
-            and dialects.layout_name(value) == "channels_first"
-        )
-        if name not in operator.attrs and name not in dialects.IGNORED_ATTRIBUTES and not first:
-            others = [
-                other for other, own in dialects.ATTRIBUTE_NAMES.items() if own in operator.attrs
-            ]
-            close = unknown(
-                "attribute",
-                name,
-                shown,
-                [*operator.attrs, *others, *dialects.OWN_ATTRIBUTES.get(shown.lower(), ())],
-            )
-            raise (
-                close
-                if "Did you" in str(close)
-                else unknown("attribute", name, shown, operator.attrs)
-            )
-    attrs = {}
-    for name, (kind, default, choices) in operator.attrs.items():
-        if name not in given and default is REQUIRED:
-            raise LaptimeError(f"{shown} needs the attribute {name}; {_example(operator)}")
-        if name not in given or kind == "any":
-            attrs[name] = given.get(name, default)
-        else:
-            attrs[name] = (
-                one_of(name, given[name], choices) if choices else typed(name, given[name], kind)
-            )
-    return attrs
-
-
-def _case_dtype(
-    spec: Spec, operator: Operator, inputs: dict[str, InputSpec], slots: dict[str, Slot]
-) -> str:
-    own = {name: x.dtype for name, x in inputs.items() if x.dtype and slots[name].role == "data"}
-    dtype = next(iter(own.values()), spec.dtype or "float32")
-    for name, other in own.items():
-        if other != dtype:
-            raise BadName(name, f"{name} is {other} and another input is {dtype}; make them alike")
-    if dtype == "bool" or not (operator.integers or is_float(dtype)):
-        raise LaptimeError(f"{spec.op} is not defined for {dtype}; use float32, say")
-    return dtype
-
-
-def _operand(name: str, given: InputSpec, slot: Slot, dtype: str, spec: Spec) -> Operand:
-    with at(given.where):
-        own = given.dtype or {"index": "int64", "mask": "bool"}.get(slot.role, dtype)
-        if slot.role == "index" and "int" not in own:
-            raise LaptimeError(f"{name} holds indices; give it the dtype int32 or int64")
-        if slot.role == "mask" and own != "bool":
-            raise LaptimeError(f"{name} is a mask; give it the dtype bool")
-        # Paddle's default would leave a divisor of zero, or a variance near it.
-        paddles = spec.dialect == "operators" and slot.fill != "positive"
-        return operand_of(given, name, own, "random" if paddles else slot.fill)
-
-
-def _made(operand: Operand, slot: Slot, dtype: str) -> Operand:
-    """Completes an input that the plan added."""
-    if operand.fill:
-        return operand
-    return operand._replace(fill=slot.fill, dtype="int64" if slot.role == "index" else dtype)
-
-
-def _example(operator: Operator) -> str:
-    return f"for example: {operator.name} {operator.example}"
-
-
 def _whole(values: Any) -> bool:
-    return values is not None and not any(mark in repr(values) for mark in ".ein")
+    return all(map(_whole, values)) if isinstance(values, list) else isinstance(values, int)
