@@ -40,11 +40,11 @@ class OnnxRuntime(Backend):
         return [f"onnx::{name}{schema.signature(onnx_native.parameters(name))}"]
 
     def tensor(self, values: Any, operand: Operand) -> Any:
+        element: Any = values.dtype  # Older versions take only NumPy's own.
         if operand.dtype == "bfloat16":
             values = (values.view(np.uint32) >> 16).astype(np.uint16)
-        own = onnxruntime.OrtValue.ortvalue_from_shape_and_type(
-            operand.shape, element_type(operand.dtype)
-        )
+            element = element_type(operand.dtype)
+        own = onnxruntime.OrtValue.ortvalue_from_shape_and_type(operand.shape, element)
         ctypes.memmove(own.data_ptr(), np.ascontiguousarray(values).ctypes.data, values.nbytes)
         return own
 
