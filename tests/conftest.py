@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -13,6 +14,8 @@ from laptime.backends.devices import cuda_count
 from laptime.backends.variables import NO_TELEMETRY
 
 os.environ.update(NO_TELEMETRY)
+# A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
