@@ -136,8 +136,7 @@ def _laps(worker: Runner, bounds: Bounds) -> list[float]:
     sampler = Sampler([worker], 0, time.monotonic, random.Random())
     sampler.warm_up(min(_WARM_UP_SECONDS, bounds.seconds), Pace(lead_ns=None), False)
     with waiting_on(sampler.cores):
-        while sampler.calls_made < bounds.warmup:
-            sampler.step()
+        sampler.step_until(bounds.warmup)
         times, end = list[int](), time.monotonic() + bounds.seconds
         # A second at a time, as the timeout is for one call.
         while not times or (len(times) < bounds.runs and time.monotonic() < end):

@@ -95,6 +95,11 @@ class Sampler:
         }
         self._rounds.append(turns)
 
+    def step_until(self, calls: int) -> None:
+        """Rounds, until every side has made so many calls, warm-up included."""
+        while self.calls_made < calls:
+            self.step()
+
     @property
     def rounds(self) -> int:
         return len(self._rounds)

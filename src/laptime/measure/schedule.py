@@ -113,8 +113,7 @@ class Schedule:
         pace = _LONG_LIFE_PACE if long_lived else Pace()
         sampler.warm_up(self._plan.budget * _WARM_UP_SHARE, pace, threaded)
         with waiting_on(sampler.cores):
-            while sampler.calls_made < self._plan.warmup:
-                sampler.step()
+            sampler.step_until(self._plan.warmup)
             if long_lived:
                 return self._live_long(sampler)
             return self._live_briefly(sampler, cost=self._clock() - started)
@@ -127,8 +126,7 @@ class Schedule:
             sampler = Sampler([runners[side]], pair.parent, self._clock, self._random)
             runners[side].ask("start_census")  # Starts it, which is not part of its warm-up.
             sampler.warm_up(self._plan.budget * _WARM_UP_SHARE, Pace(), False)
-            while sampler.calls_made < self._plan.warmup:
-                sampler.step()
+            sampler.step_until(self._plan.warmup)
             first, end = sampler.rounds, self._clock() + self._plan.budget * share / 2
             calls = sampler.calls_made + LONG_LIFE_CALLS * long_lived
             while (made := sampler.rounds - first) < max(1, rounds) or (
@@ -159,8 +157,7 @@ class Schedule:
     def _live_briefly(self, sampler: Sampler, cost: float) -> tuple[Samples, Samples]:
         """Lives until its own noise is small, or for a few times what it cost to make."""
         young = sampler.rounds
-        while sampler.calls_made < self._settling_calls:
-            sampler.step()
+        sampler.step_until(self._settling_calls)
         first, started = sampler.rounds, self._clock()
         end = started + self._plan.budget * _SHORT_LIFE_SHARE
         # Where pairs differ widely, time is better spent on more of them.

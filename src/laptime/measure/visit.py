@@ -40,8 +40,7 @@ def visit(workers: Sequence[Worker], number: int, stay: Stay) -> list[tuple[Samp
     try:
         sampler.warm_up(_WARM_UP_SECONDS * len(workers), _ALONE if alone else _PACE, False)
         with waiting_on(sampler.cores):
-            while sampler.calls_made < stay.warmup_calls:
-                sampler.step()
+            sampler.step_until(stay.warmup_calls)
             found, end = list[tuple[Samples, ...]](), time.monotonic() + _SHORT_VISIT_SECONDS
             while len(found) < stay.replicates + stay.spare * (time.monotonic() < end):
                 found.append(_replicate(sampler, stay, len(workers)))

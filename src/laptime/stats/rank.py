@@ -25,7 +25,7 @@ class Ranking(NamedTuple):
     ties: dict[str, tuple[str, ...]]
     """The variants that it could not be told from."""
     open: bool
-    """Two seem to differ by over the threshold, so more evidence may part them."""
+    """Two seem to differ by over twice the threshold, so more evidence may part them."""
 
 
 def level(replicates: Sequence[Samples], error_rate: float, allowance: float = 0.0) -> Level:
